@@ -1,0 +1,1 @@
+"""Compile settings, the thread budget and passes over row blocks."""

@@ -1,0 +1,60 @@
+"""The one way that truefit compiles a function."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from truefit.compute.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array = NDArray[Any]
+
+# Lets a sum vectorise. Unlike `fastmath=True` it keeps NaN and infinity, but it does break
+# compensated sums.
+REORDER = ("reassoc", "contract", "nsz")
+
+
+def kernel(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
+    """Compile on first use, release the GIL, and keep the machine code on disk if possible.
+
+    Division by zero gives infinity or NaN, as in NumPy.
+    """
+
+    def compiled(function: Function) -> Function:
+        dispatcher = _jit(function, fastmath)
+        with suppress(RuntimeError):  # Numba found nowhere to write
+            dispatcher._cache = KernelCache(function)
+        return cast(Function, dispatcher)
+
+    return compiled
+
+
+def subroutine(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
+    """Compile a function that only kernels call. It is inlined into them, and cached with them."""
+    return lambda function: cast(
+        Function, _jit(function, fastmath, no_cpython_wrapper=True, forceinline=True)
+    )
+
+
+def _jit(function: Callable[..., Any], fastmath: Iterable[str], **options: bool) -> Any:
+    return numba.njit(
+        nogil=True,
+        error_model="numpy",
+        fastmath=set(fastmath) or False,
+        no_cfunc_wrapper=True,
+        **options,
+    )(function)
+
+
+def frozen(values: Any, dtype: DTypeLike | None = None) -> Array:
+    """A contiguous read-only view (a copy only if needed).
+
+    Numba compiles again for each layout and for read-only data; this makes them all one type.
+    """
+    view = np.ascontiguousarray(values, dtype).view()
+    view.setflags(write=False)
+    return view
