@@ -1,1 +1,112 @@
-"""."""
+"""scikit-learn's metrics, each a short formula over a summary of the rows."""
+
+from importlib import import_module
+from typing import Any
+
+from truefit.metrics.agreement import (
+    accuracy_score,
+    balanced_accuracy_score,
+    cohen_kappa_score,
+    confusion_matrix,
+    matthews_corrcoef,
+)
+from truefit.metrics.areas import average_precision_score, roc_auc_score
+from truefit.metrics.catalogue import CATALOGUE, Metric
+from truefit.metrics.counts import IndicatorCounts, LabelCounts
+from truefit.metrics.curves import auc, precision_recall_curve, roc_curve
+from truefit.metrics.moments import AbsoluteErrors, ErrorMoments
+from truefit.metrics.parameters import InvalidParameterError
+from truefit.metrics.precision_recall import (
+    f1_score,
+    fbeta_score,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+)
+from truefit.metrics.probabilities import ProbabilityLosses, brier_score_loss, log_loss
+from truefit.metrics.regression import (
+    explained_variance_score,
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    median_absolute_error,
+    mse_score,
+    r2_score,
+    root_mean_squared_error,
+    thresholded_ape,
+)
+from truefit.metrics.report import classification_report
+from truefit.metrics.thresholds import ThresholdCounts
+
+# Scorer plumbing and displays are scikit-learn's own, and load on first use.
+_HANDED_THROUGH = (
+    "ConfusionMatrixDisplay",
+    "DetCurveDisplay",
+    "PrecisionRecallDisplay",
+    "PredictionErrorDisplay",
+    "RocCurveDisplay",
+    "check_scoring",
+    "get_scorer",
+    "get_scorer_names",
+    "make_scorer",
+)
+
+__all__ = [
+    "CATALOGUE",
+    "AbsoluteErrors",
+    "ConfusionMatrixDisplay",
+    "DetCurveDisplay",
+    "ErrorMoments",
+    "IndicatorCounts",
+    "InvalidParameterError",
+    "LabelCounts",
+    "Metric",
+    "PrecisionRecallDisplay",
+    "PredictionErrorDisplay",
+    "ProbabilityLosses",
+    "RocCurveDisplay",
+    "ThresholdCounts",
+    "accuracy_score",
+    "auc",
+    "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "check_scoring",
+    "classification_report",
+    "cohen_kappa_score",
+    "confusion_matrix",
+    "explained_variance_score",
+    "f1_score",
+    "fbeta_score",
+    "get_scorer",
+    "get_scorer_names",
+    "log_loss",
+    "make_scorer",
+    "matthews_corrcoef",
+    "max_error",
+    "mean_absolute_error",
+    "mean_absolute_percentage_error",
+    "mean_squared_error",
+    "median_absolute_error",
+    "mse_score",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "r2_score",
+    "recall_score",
+    "roc_auc_score",
+    "roc_curve",
+    "root_mean_squared_error",
+    "thresholded_ape",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HANDED_THROUGH:
+        return getattr(import_module("sklearn.metrics"), name)
+    raise AttributeError(f"module 'truefit.metrics' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,114 @@
+"""Anyone's column of numbers as a checked NumPy array, in its own dtype and without a copy."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from truefit.compute.blocks import reduce_blocks
+from truefit.compute.compile import REORDER, Array, frozen, kernel
+from truefit.metrics.parameters import refuse
+
+# Values in a block: enough to hide the cost of a call, few enough that a copy stays in cache.
+BLOCK_VALUES = 1 << 18
+
+
+def as_array(values: Any, name: str) -> Array:
+    """A list, an array, or a pandas, polars or Arrow column or table."""
+    if type(values) is np.ndarray and values.ndim:
+        return values
+    if hasattr(type(values), "iloc"):
+        values = values.values
+    elif isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"Input {name} contains NaN: some of its values are masked.")
+    elif is_sparse(values):
+        raise TypeError(
+            f"Sparse data was passed for {name}, but dense data is required. Use .toarray()."
+        )
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"The rows of {name} differ in length. Sequence of sequences are no longer supported "
+            "as multilabel data; use a binary array or sparse matrix."
+        ) from error
+    if not array.ndim:
+        refuse(name, "an array-like", dict(values) if isinstance(values, Mapping) else values)
+    return array
+
+
+def is_sparse(values: Any) -> bool:
+    return hasattr(type(values), "tocsr")
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """Real numbers in one or two dimensions. They may not be finite: see `require_finite`."""
+    array = as_array(values, name)
+    kind = array.dtype.kind
+    if array.ndim > 2:
+        raise ValueError(f"Found array with dim {array.ndim}, while {name} may have at most 2.")
+    if kind in "fiub":
+        return array
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if kind in "mM":
+        return np.where(np.isnat(array), np.nan, array.astype(np.float64))
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        if any(is_missing(value) for value in array.flat):
+            raise ValueError(f"Input {name} contains NaN or another missing value.") from error
+        raise ValueError(f"{name} must hold numbers: {error}") from error
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, (float, np.floating)):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def require_finite(array: Array, name: str) -> None:
+    """Slow beside a kernel: call it to name the cause once a sum has come out not finite."""
+    if np.isnan(array).any():
+        raise ValueError(f"Input {name} contains NaN.")
+    if np.isinf(array).any():
+        raise ValueError(f"Input {name} contains infinity or a value too large for float64.")
+
+
+def check_rows(rows: int, other_rows: int, sample_weight: Any) -> tuple[Array | None, float]:
+    """Check that all inputs are equally long. Return the weights, if any, and the total weight."""
+    lengths = [rows, other_rows]
+    weights = None
+    if sample_weight is not None:
+        weights = as_numbers(sample_weight, "sample_weight")
+        lengths.append(len(weights))
+    if rows != other_rows or rows != lengths[-1]:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
+    if weights is None:
+        return None, rows
+    if weights.ndim == 2:
+        if weights.shape[1] != 1:
+            raise ValueError(f"Sample weights must be 1D array or scalar, got {weights.shape}.")
+        weights = weights[:, 0]
+    total = reduce_blocks(lambda at: _total(frozen(weights[at], np.float64)), rows, BLOCK_VALUES)
+    if not math.isfinite(total):
+        require_finite(weights, "sample_weight")
+        if weights.min() < 0:
+            raise ValueError(f"Negative values in sample_weight, such as {weights.min()}.")
+        raise ValueError("The sum of sample_weight is too large for float64; scale it down.")
+    return weights, total
+
+
+def weights_at(weights: Array | None, at: slice | Array = slice(None)) -> Array | None:
+    """Some of the weights, as a kernel takes them."""
+    return None if weights is None else frozen(weights[at], np.float64)
+
+
+@kernel(fastmath=REORDER)
+def _total(weights: Array) -> float:
+    """The sum, or NaN if a weight is negative."""
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] if weights[i] >= 0 else np.nan
+    return total

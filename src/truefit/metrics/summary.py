@@ -1,0 +1,70 @@
+"""What all summaries share. A metric is a short formula over one of them."""
+
+from copy import copy
+from typing import Any, Self
+
+
+class Summary:
+    """What a family of metrics needs to know about the rows."""
+
+    rows: int = 0
+    weight: float = 0  # of all rows together
+
+    @classmethod
+    def of(cls, y_true: Any, y_pred: Any, sample_weight: Any = None, **settings: Any) -> Self:
+        """Summarise a whole data set. Every metric turns its inputs into its summary here.
+
+        A summary in place of `y_true` stands for itself, which is how `Metric.from_summary` works.
+        """
+        if not isinstance(y_true, Summary):
+            summary = cls.of_batch(y_true, y_pred, sample_weight, **settings)
+        elif isinstance(y_true, cls):
+            summary = y_true
+        else:
+            raise TypeError(f"This metric needs {cls.__name__}, not {type(y_true).__name__}.")
+        if not summary.rows:
+            raise ValueError(
+                "Found empty input array (e.g., `y_true` or `y_pred`) while a minimum of 1 sample "
+                "is required."
+            )
+        if not summary.weight:
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+        return summary
+
+    @classmethod
+    def of_batch(cls, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
+        """Summarise part of a data set, which may have no rows or no weight."""
+        raise NotImplementedError
+
+
+class FixedSizeSummary(Summary):
+    """A summary that does not grow with the rows. A new one is empty."""
+
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
+        """Take in a batch of rows, and return this summary. A refused batch changes nothing."""
+        batch = self.of_batch(y_true, y_pred, sample_weight, **self._settings())
+        vars(self).update(vars(self.merge(batch)))
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """A new summary of the rows of both. Neither is changed."""
+        if type(other) is not type(self):
+            raise TypeError(f"Cannot merge {type(self).__name__} with {type(other).__name__}.")
+        if other._settings() != self._settings():
+            raise ValueError(
+                f"Cannot merge summaries made with {self._settings()} and {other._settings()}."
+            )
+        if not (self.rows and other.rows):
+            return copy(self if self.rows else other)
+        merged = copy(self)
+        merged._absorb(other)
+        merged.rows, merged.weight = self.rows + other.rows, self.weight + other.weight
+        return merged
+
+    def _settings(self) -> dict[str, Any]:
+        """The keywords that `of_batch` needs to make another summary like this one."""
+        return {}
+
+    def _absorb(self, other: Self) -> None:
+        """Add all but `rows` and `weight`. Copies share arrays, so replace them, never write."""
+        raise NotImplementedError
