@@ -9,9 +9,9 @@ from typing import Any
 __version__ = "0.1.0"
 
 _PACKAGES = ("datasets", "linear_model", "metrics", "model_selection", "svm")
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {"read_table": "tables"}
 
-__all__ = ["datasets", "linear_model", "metrics", "model_selection", "svm"]
+__all__ = ["datasets", "linear_model", "metrics", "model_selection", "read_table", "svm"]
 
 
 def __getattr__(name: str) -> Any:

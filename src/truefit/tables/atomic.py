@@ -1,0 +1,43 @@
+"""Writing a file completely or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from truefit.tables.errors import TableError
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error.
+
+    Missing folders are made. An existing file is refused at once, unless `overwrite` is set.
+    """
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+    try:
+        _check_target(target, overwrite)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("x+b") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        _check_target(target, overwrite)
+        os.replace(draft, target)
+    except OSError as error:
+        raise TableError(f"{path} cannot be written: {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _check_target(target: Path, overwrite: bool) -> None:
+    if target.exists() and not target.is_file():
+        raise TableError(f"{target} is a folder or a device; give the name of a file.")
+    if target.exists() and not overwrite:
+        raise TableError(f"{target} already exists; choose another name, or pass --overwrite.")

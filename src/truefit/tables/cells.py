@@ -1,0 +1,106 @@
+"""What every format's reader hands over: cells as they were typed, and where they stood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from truefit.tables.options import Kind
+
+
+@dataclass
+class Origin:
+    """What is learnt about a file. Its batches share one."""
+
+    name: str
+    how: list[str] = field(default_factory=list)  # phrases for the summary line
+    notes: list[str] = field(default_factory=list)
+    delimiter: str | None = None
+    encoding: str | None = None
+    has_header: bool = True
+    declared: dict[int, Kind] = field(default_factory=dict)  # by column position
+    sparse: bool = False  # a feature that the file never mentions is zero
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows of one file. The table's column names are the header as it was typed."""
+
+    table: pa.Table
+    rows: np.ndarray  # as a spreadsheet would number them
+    origin: Origin
+
+    def keep(self, wanted: np.ndarray) -> "Cells":
+        if wanted.all():
+            return self
+        return Cells(self.table.filter(wanted), self.rows[wanted], self.origin)
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def flags(mask: pa.ChunkedArray | pa.Array) -> np.ndarray:
+    """An Arrow mask for NumPy, with null as False."""
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def blank_cells(column: pa.ChunkedArray) -> np.ndarray:
+    if not is_text(column):
+        return flags(column.is_null())
+    return ~flags(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+
+
+def blank_rows(table: pa.Table) -> np.ndarray:
+    blank = np.ones(len(table), dtype=bool)
+    for column in table.columns:
+        if blank.any():
+            blank &= blank_cells(column)
+    return blank
+
+
+def spelled(value: Any) -> str:
+    """A Python value as a spreadsheet shows it: 3.0 is 3."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def column_of(values: Sequence[Any]) -> pa.Array:
+    """Python values, None for missing, as a column: of their own type if they share one."""
+    if len(set(map(type, values)) - {type(None)}) == 1:
+        try:
+            column = pa.array(values)
+            if not pa.types.is_nested(column.type):
+                return column
+        except (pa.ArrowException, OverflowError):
+            pass
+    return pa.array([None if value is None else spelled(value) for value in values], pa.string())
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Any column as text. Whole numbers have no point or exponent, and dates no midnight."""
+    if is_text(column):
+        return column
+    if pa.types.is_timestamp(column.type) and column.type.tz is None:
+        return pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+    try:
+        text = column.cast(pa.string())
+    except pa.ArrowException:
+        values = [None if value is None else spelled(value) for value in column.to_pylist()]
+        return pa.chunked_array([values], pa.string())
+    if pa.types.is_floating(column.type):
+        numbers = column.cast(pa.float64())
+        whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
+        digits = pc.if_else(whole, numbers, 0.0).cast(pa.int64()).cast(pa.string())
+        return pc.if_else(pc.is_nan(numbers), None, pc.if_else(whole, digits, text))
+    return text

@@ -1,0 +1,173 @@
+"""Delimited text, and ARFF, which is delimited text below a list of attributes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from statistics import mode
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from truefit.compute.threads import thread_budget
+from truefit.tables.cells import Cells, Origin, blank_rows, flags
+from truefit.tables.dialect import Dialect, aligned_from, detect_dialect, whole_rows
+from truefit.tables.errors import TableError, check_columns, counted
+from truefit.tables.layout import SAMPLE_ROWS, find_layout, looks_like_value, trim
+from truefit.tables.options import ReadOptions
+
+_PARSE_BYTES = 1 << 20  # one thread's share of a block at a time
+_SAMPLE_BYTES = 4 << 20  # of very wide rows, a few are enough
+_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space", "|": "pipe"}
+_ATTRIBUTE = re.compile(
+    r"""^[ \t]*@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(\{|\w+)""", re.I | re.M
+)
+
+
+def _first_lines(block: bytes, skipped: int) -> list[bytes]:
+    lines = []
+    for line in islice(re.finditer(rb"([^\r\n]*)(\r\n?|\n|\Z)", block), skipped, None):
+        lines.append(line[1])
+        if len(lines) == SAMPLE_ROWS or (len(lines) > 3 and line.end() > _SAMPLE_BYTES + skipped):
+            break
+    return lines
+
+
+def read_delimited(
+    first: bytes, rest: Iterator[bytes], options: ReadOptions, origin: Origin
+) -> Iterator[Cells]:
+    lines = _first_lines(first, options.skip_rows or 0)
+    delimiter = options.delimiter
+    if hint := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=[\r\n])', first):  # a line meant for Excel
+        delimiter, first = delimiter or hint[1].decode(), first[hint.end() :]
+    dialect = detect_dialect(lines, delimiter)
+    blocks = whole_rows(chain([first], rest), dialect, origin.name)
+    first = next(blocks, b"")
+    rows = list(islice(dialect.rows(first), (options.skip_rows or 0) + len(lines)))
+    check_columns(max(map(len, rows), default=0), origin.name)
+    if dialect.delimiter == " " and options.skip_rows is None:
+        _narrow_preamble(rows, aligned_from(lines))
+    layout = find_layout(rows, options, origin)
+    widths = [len(row) for row in rows[layout.start :] if any(row)]
+    if layout.header is None:
+        header = [""] * (mode(widths) if dialect.delimiter == " " else max(widths))
+    else:
+        header = rows[layout.header]
+        if dialect.delimiter in " \t" and set(widths) == {len(header) + 1}:
+            ends_blank = not any(row[-1] for row in rows[layout.start :] if row)
+            header = header if ends_blank else ["", *header]  # R gives its row names no header
+        elif dialect.delimiter == " " and _is_introduced(header, mode(widths or [0])):
+            header = header[1:]
+    origin.delimiter = dialect.delimiter
+    name = _DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
+    origin.how.append(f"{name}-separated text" if len(header) > 1 else "text")
+    parsed = _parse(chain([first], blocks), dialect, header, layout.start, origin)
+    for batch in trim(parsed, options):
+        _check_short_rows(batch)
+        yield batch
+
+
+def _is_introduced(header: list[str], width: int) -> bool:
+    """As in "# x y" and "Data: x y"."""
+    return len(header) == width + 1 and header[0].endswith(("#", ":", "%"))
+
+
+def _narrow_preamble(rows: list[list[str]], start: int) -> None:
+    """Prose splits at blanks as data does, so join again the lines above a block of numbers."""
+    block = [row for row in rows[start:] if row]
+    if len(block) < 3 or not all(map(looks_like_value, block[-1])):
+        return
+    above = [at for at in range(start) if rows[at]]
+    width = len(block[-1])
+    if sum(len(rows[at]) == width for at in above) * 2 >= len(above):
+        return  # these are rows of the table, and the odd one is an error to report
+    if above and _is_introduced(rows[above[-1]], width):
+        del rows[above.pop()][0]
+    elif above and len(rows[above[-1]]) == width - 1 > 1:
+        above.pop()
+    for at in above:
+        rows[at] = [" ".join(rows[at])]
+
+
+def read_arff(first: bytes, rest: Iterator[bytes], origin: Origin) -> Iterator[Cells]:
+    mark = re.search(rb"(?i)(?<![^\r\n])[ \t]*@data[ \t]*(?=[\r\n])", first)
+    preamble = first[: mark.end()].decode().splitlines() if mark else []
+    attributes = _ATTRIBUTE.findall("\n".join(preamble))
+    if not mark or not attributes:
+        raise TableError(f"{origin.name} is not ARFF: it lacks @attribute lines or @data.")
+    check_columns(len(attributes), origin.name)
+    data = b"\n" * (len(preamble) - 1) + first[mark.end() :]
+    if re.search(rb"[\r\n]\s*\{", data[: 1 << 16]):
+        raise TableError(f"{origin.name} is sparse ARFF; save it as plain ARFF, CSV or LIBSVM.")
+    for position, (*_, declared) in enumerate(attributes):
+        if declared.lower() in ("{", "string"):
+            origin.declared[position] = "text"
+    origin.how.append("ARFF")
+    dialect = Dialect(",", max("'\"", key=lambda quote: data.count(quote.encode())), "\\")
+    lines = whole_rows(chain([data], rest), Dialect(",", "\0"), origin.name)
+    uncommented = (re.sub(rb"(?<![^\r\n])%[^\r\n]*", b"", block) for block in lines)
+    header = ["".join(spellings) for *spellings, _ in attributes]
+    blocks = whole_rows(uncommented, dialect, origin.name)
+    for batch in trim(_parse(blocks, dialect, header, 0, origin), ReadOptions(footer_rows=0)):
+        _check_short_rows(batch)
+        yield batch
+
+
+def _parse(
+    blocks: Iterable[bytes], dialect: Dialect, header: list[str], start: int, origin: Origin
+) -> Iterator[Cells]:
+    done, width = 0, len(header)
+    for block in blocks:
+        try:
+            table = _parse_block(block, dialect, width, _PARSE_BYTES)
+        except pa.ArrowInvalid:  # a row with more cells than the header, or a very long one
+            widest = max(width, *map(len, dialect.rows(block)))
+            check_columns(widest, origin.name)
+            table = _parse_block(block, dialect, widest, len(block) + 1)
+        rows = np.arange(done + 1, done + len(table) + 1)
+        skipped, done = min(max(0, start - done), len(table)), done + len(table)
+        table, rows = table.slice(skipped), rows[skipped:]
+        fits = blank_rows(table.select(range(width, table.num_columns)))
+        if table.num_columns > width and not fits.all():
+            raise TableError(
+                f"row {rows[fits.argmin()]:,} of {origin.name} has more cells than the "
+                f"{counted(width, 'column')} of the table; put quotes around a cell that holds "
+                "the delimiter, or set --delimiter or --skip-rows."
+            )
+        yield Cells(table.select(range(width)).rename_columns(header), rows, origin)
+
+
+def _parse_block(block: bytes, dialect: Dialect, width: int, share: int) -> pa.Table:
+    """Every row, blank ones too, so that rows can be numbered. A cell that is absent is null."""
+    names = list(map(str, range(width)))
+    threads = len(block) > share and thread_budget() > 1
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(block),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=share, use_threads=threads),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quote,
+            escape_char=dialect.escape or False,
+            newlines_in_values=dialect.quote.encode() in block,
+            ignore_empty_lines=False,
+            pad_short_rows=True,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+
+
+def _check_short_rows(batch: Cells) -> None:
+    names, origin = batch.table.column_names, batch.origin
+    last = max((at for at, name in enumerate(names) if name.strip()), default=len(names) - 1)
+    if not batch.table.column(last).null_count:
+        return
+    row = batch.rows[flags(batch.table.column(last).is_null()).argmax()]
+    if origin.delimiter == " ":
+        raise TableError(
+            f"row {row:,} of {origin.name} has fewer than {last + 1} cells, and spaces do not "
+            "show which are missing; write NA in the gaps, or set --delimiter or --skip-rows."
+        )
+    if not any(note.startswith("Rows that end early") for note in origin.notes):
+        origin.note(f"Rows that end early, such as row {row:,}, are missing their last values.")

@@ -1,0 +1,167 @@
+"""How a text file is cut into rows and cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from truefit.tables.errors import MAX_ROW_BYTES, TableError
+from truefit.tables.layout import looks_like_value
+
+_SAMPLE_CHARACTERS = 20_000  # clevercsv takes about a millisecond for each thousand
+_WORD = rb'"(?:[^"]|"")*+"(?!\S)|\S+'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str  # a space stands for any run of spaces and tabs
+    quote: str = '"'
+    escape: str = ""
+
+    def rows(self, block: bytes) -> Iterator[list[str]]:
+        """The rows of a block from `whole_rows`, one at a time."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+        lines = io.TextIOWrapper(io.BytesIO(block), encoding="utf-8", newline="")
+        return csv.reader(
+            lines, delimiter=self.delimiter, quotechar=self.quote, escapechar=self.escape or None
+        )
+
+
+def detect_dialect(lines: list[bytes], delimiter: str | None) -> Dialect:
+    """The dialect of a file's first lines."""
+    lines = [line for line in lines if line.strip()]
+    if delimiter == " " or (delimiter is None and _is_aligned(lines)):
+        return Dialect(" ")
+    import clevercsv
+
+    room = _SAMPLE_CHARACTERS // max(map(len, lines), default=1)
+    sample = b"\n".join(line[: 10 * _SAMPLE_CHARACTERS] for line in lines[: max(4, room)])
+    text = sample.decode(errors="ignore").replace("\0", "")
+    found = clevercsv.Detector().detect(text, delimiters=[delimiter] if delimiter else [*",;\t|"])
+    delimiter = delimiter or (found and found.delimiter) or max(",;\t|", key=text.count)
+    if delimiter == "," and _is_one_column_of_numbers(lines):
+        return Dialect(";")
+    # Apostrophes and backslashes are ordinary text, unless they plainly serve as quoting.
+    single = found and found.quotechar == "'" and all(line.count(b"'") > 1 for line in lines[1:])
+    escaped = found and found.escapechar == "\\" and '\\"' in text
+    return Dialect(delimiter, "'" if single else '"', "\\" if escaped else "")
+
+
+def _is_one_column_of_numbers(lines: list[bytes]) -> bool:
+    """One name above numbers with decimal commas is not a title above two columns."""
+    numbers = all(re.fullmatch(rb"-?[\d.]+(,\d+)?", line) for line in lines[1:])
+    return len(lines) > 1 and numbers and b"," not in lines[0] and b"," in b"".join(lines)
+
+
+def aligned_from(lines: list[bytes]) -> int:
+    """Where the last run of lines with equally many words starts."""
+    counts = [len(re.findall(_WORD, line)) for line in lines]
+    width = next(filter(None, reversed(counts)), 0)
+    return max((at + 1 for at, count in enumerate(counts) if count not in (0, width)), default=0)
+
+
+def _is_aligned(lines: list[bytes]) -> bool:
+    """Whether blanks part the columns. Their runs, as in printed tables, are no CSV dialect."""
+    run = lines[aligned_from(lines) :]
+    if len(run) < min(3, len(lines) - 1) or not run:
+        run = lines[len(lines) // 2 :]
+    bare = [re.sub(rb'"[^"]*"', b"q", line).strip() for line in run[-20:]]
+    if not bare or any(re.search(rb"[;|]|\D,|,\D|,\S*,", line) for line in bare):
+        return False
+    if any(b"\t" in line for line in bare):
+        return all(re.search(rb"[\d.?]  +[-\d.?]", line) for line in bare)
+    words = [line.decode(errors="ignore").split() for line in bare[-3:]]
+    if any(b"," in line for line in bare):
+        if b"," in lines[0] and len(run) < len(lines):
+            return False
+        if any("," in word and not re.fullmatch(r"-?\d+,\d+", word) for word in words[-1]):
+            return False
+    if len(run) == len(lines) and min(map(len, words)) > 2:
+        return True
+    if len(lines[0].split()) == 1 and len(run) == len(lines) - 1 and ":" in words[-1][-1]:
+        return False  # one column of dates with times
+    return all(len(row) > 1 and any(map(looks_like_value, row)) for row in words)
+
+
+def whole_rows(blocks: Iterable[bytes], dialect: Dialect, source: str) -> Iterator[bytes]:
+    """The same text in blocks that end with a row, with regular quotes and single blanks."""
+    rest, following = b"", iter(blocks)
+    block = next(following, None)
+    while block is not None:
+        ahead = next(following, None)
+        if ahead is None:
+            text, rest = rest + block, b""
+        else:
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            if end:
+                text, rest = b"".join([rest, memoryview(block)[:end]]), block[end:]
+            else:
+                text, rest = b"", rest + block
+        if dialect.delimiter == " ":
+            text = _single_blanks(text)
+        if dialect.quote.encode() in text:
+            text, unfinished = _mend_quotes(text, dialect, final=ahead is None)
+            rest = unfinished + rest
+        if len(rest) > MAX_ROW_BYTES:
+            raise TableError(
+                f"{source} has a row of more than {MAX_ROW_BYTES >> 20} MB, which is the limit; "
+                "look for a quote that is never closed."
+            )
+        if text:
+            yield text
+        block = ahead
+
+
+def _single_blanks(text: bytes) -> bytes:
+    split = re.compile(_WORD).findall if b'"' in text else bytes.split
+    return b"".join([b" ".join(split(line)) + b"\n" for line in text.splitlines()])
+
+
+def _mend_quotes(text: bytes, dialect: Dialect, final: bool) -> tuple[bytes, bytes]:
+    """The finished rows with regular quoting, and the last row if it ends inside a quote.
+
+    Parsers take a cell that merely starts with a quote for a quoted one, and swallow the rows up
+    to the next quote. Here such a cell keeps its quotes as text. Blanks around quotes go.
+    """
+    quote, stop = dialect.quote.encode(), re.escape(dialect.delimiter.encode()) + rb"\r\n"
+    inner = rb"(?:[^%s]++|%s%s)*+" % (quote, quote, quote)
+    if dialect.escape:
+        inner = rb"(?:[^%s\\]++|%s%s|\\[\s\S])*+" % (quote, quote, quote)
+    enclosed, cell_end = quote + inner + quote, rb"(?![^%s])" % stop
+    plain = rb"(?! *+%s)[^%s]*+" % (quote, stop)
+    cell = rb"(?:%s%s|%s)" % (enclosed, cell_end, plain)
+    regular_rows = re.compile(
+        rb"(?:[^%s\r\n]*+[\r\n]|%s(?:%s%s)*+[\r\n])*+"
+        % (quote, cell, re.escape(dialect.delimiter.encode()), cell)
+    )
+    any_cell = re.compile(
+        rb"(?: *+(%s) *%s|( *+%s%s\Z)|([^%s]*+))([%s]?)"
+        % (enclosed, cell_end, quote, inner, stop, stop)
+    )
+    until_stop = re.compile(rb"([^%s]*+)([%s]?)" % (stop, stop))
+    pieces, at, last_quote = [], 0, text.rfind(quote)
+    while at <= last_quote:
+        start, at = at, _must(regular_rows, text, at).end()
+        pieces.append(text[start:at])
+        row, start, ending = [], at, b""
+        while at < len(text) and ending not in (b"\r", b"\n"):
+            found = _must(any_cell, text, at)
+            regular, unclosed, literal, ending = found.groups()
+            if unclosed and not final:
+                return b"".join(pieces), text[start:]
+            if unclosed:
+                found = _must(until_stop, text, at)
+                literal, ending = found.groups()
+            if not regular and literal.lstrip().startswith(quote):
+                literal = quote + literal.replace(quote, 2 * quote) + quote
+            row += [regular or literal, ending]
+            at = found.end()
+        pieces += row
+    return b"".join([*pieces, text[at:]]), b""
+
+
+def _must(pattern: re.Pattern[bytes], text: bytes, at: int) -> re.Match[bytes]:
+    found = pattern.match(text, at)
+    assert found is not None  # each of these patterns matches the empty text
+    return found

@@ -1,0 +1,34 @@
+"""A column's text, read as one kind of value."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """The values under each convention that fits the column best.
+
+    A convention is a decimal mark, or "day" or "month" for what comes first in a date. The key is
+    None where the text does not depend on one. Two keys mean that the column is ambiguous.
+    """
+
+    values: dict[str | None, np.ndarray]
+    strays: np.ndarray | None = None  # the cells that are neither missing nor of this kind
+    unit: str = ""
+    codes: bool = False  # digits that are better kept as text, such as 007
+    markers: list[str] = field(default_factory=list)
+
+
+def best_fitting(
+    readings: dict[str, np.ndarray], present: np.ndarray
+) -> tuple[dict[str | None, np.ndarray], np.ndarray]:
+    """The conventions that read the most cells, and the cells that even they cannot read."""
+    unread = {name: present & np.isnan(values) for name, values in readings.items()}
+    fewest = min(mask.sum() for mask in unread.values())
+    first, *others = (name for name in readings if unread[name].sum() == fewest)
+    if others and np.array_equal(readings[first], readings[others[0]], equal_nan=True):
+        return {None: readings[first]}, unread[first]
+    if unread[first].any():
+        others = []
+    return {name: readings[name] for name in (first, *others)}, unread[first]

@@ -1,0 +1,148 @@
+"""From a path to bytes: folders and patterns, standard input, compression and encoding."""
+
+import codecs
+import glob
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any
+
+from truefit.tables.errors import TableError, check_expansion
+
+PathLike = str | os.PathLike[str]
+
+BLOCK_BYTES = 16 << 20  # larger blocks parse no faster, and a batch is one block
+
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8)": "bz2", rb"\xfd7zXZ": "lzma"}
+_TABLE_FILE = re.compile(r"[^._~].*\.(parquet|pq|(csv|tsv)(\.(gz|bz2|xz))?)", re.IGNORECASE)
+# What spreadsheets save. Among all that chardet knows, a rare one often wins on a few words.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+)
+
+
+def find_files(path: PathLike) -> list[Path]:
+    """The files meant by a path: itself, a folder's CSV and Parquet files, or a glob's matches."""
+    given = Path(os.path.expanduser(path))
+    if os.path.isdir(given):
+        inside = (file for file in given.rglob("*") if _TABLE_FILE.fullmatch(file.name))
+        files = [
+            file
+            for file in inside
+            if not any(part.startswith((".", "_")) for part in file.relative_to(given).parts)
+        ]
+        if not files:
+            raise TableError(f"the folder {given} holds no CSV or Parquet files.")
+    elif str(path) == "-" or os.path.exists(given):
+        return [given]
+    else:
+        files = [Path(m) for m in glob.glob(str(given), recursive=True) if os.path.isfile(m)]
+        if not files:
+            raise TableError(f"there is no file {path}.")
+    return sorted(files, key=_natural_order)
+
+
+def _natural_order(file: Path) -> list[Any]:
+    """part.2 comes before part.10."""
+    parts = re.split(r"([0-9]+)", str(file))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+class _Rewound(io.BufferedIOBase):
+    """A stream that may be a pipe, with its first bytes put back."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self.head, self.rest, self.given = io.BytesIO(head), rest, 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        size = -1 if size is None else size
+        data = self.head.read(size)
+        if len(data) != size:
+            data += self.rest.read(size - len(data) if size > 0 else -1)
+        self.given += len(data)
+        return data
+
+
+@dataclass
+class Source:
+    """An open file, unpacked."""
+
+    name: str
+    head: bytes  # enough to tell the format
+    path: Path | None  # where a library can open it by itself
+    stream: _Rewound
+    packed: _Rewound
+    encoding: str | None  # None until a byte is met that ASCII lacks
+
+    def blocks(self) -> Iterator[bytes]:
+        while block := self.stream.read(BLOCK_BYTES):
+            check_expansion(self.packed.given, self.stream.given, self.name)
+            yield block
+
+    def seekable(self) -> IO[bytes]:
+        return self.path.open("rb") if self.path else io.BytesIO(b"".join(self.blocks()))
+
+    def text(self) -> Iterator[bytes]:
+        """The blocks as UTF-8, with no byte-order mark."""
+        decoder = None
+        try:
+            for index, block in enumerate(self.blocks()):
+                if self.encoding is None and block.isascii() and b"\0" not in block[:64]:
+                    yield block
+                    continue
+                self.encoding = self.encoding or self._detect(block)
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                text = decoder.decode(block)
+                yield (text if index else text.removeprefix("\ufeff")).encode()
+            if decoder:
+                decoder.decode(b"", final=True)
+        except UnicodeError:
+            raise TableError(
+                f"{self.name} is not all {self.encoding} text; give its encoding with --encoding."
+            ) from None
+
+    def _detect(self, block: bytes) -> str:
+        import chardet
+
+        found = chardet.detect(
+            block, max_bytes=len(block), include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        if found is None:
+            raise TableError(
+                f"{self.name} is not text, a workbook or Parquet; if it is text, give --encoding."
+            )
+        return found
+
+
+@contextmanager
+def open_source(path: Path, encoding: str | None) -> Iterator[Source]:
+    """Open a file, or standard input for "-". A failure to read it becomes a `TableError`."""
+    from lzma import LZMAError
+
+    piped = str(path) == "-"
+    name = "standard input" if piped else path.name
+    try:
+        with ExitStack() as stack:
+            file = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
+            head = file.read(16)
+            stream = packed = _Rewound(head, file)
+            for magic, module in _COMPRESSIONS.items():
+                if re.match(magic, head):
+                    unpacked = stack.enter_context(import_module(module).open(packed))
+                    head = unpacked.read(16)
+                    stream = _Rewound(head, unpacked)
+                    break
+            plain = stream is packed and not piped and path.is_file()
+            yield Source(name, head, path if plain else None, stream, packed, encoding)
+    except (EOFError, zlib.error, LZMAError):
+        raise TableError(f"{name} is damaged or cut short: it does not unpack.") from None
+    except OSError as error:
+        raise TableError(f"{name} cannot be read: {error.strerror or error}.") from None
