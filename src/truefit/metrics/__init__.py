@@ -12,9 +12,10 @@ from truefit.metrics.agreement import (
 )
 from truefit.metrics.areas import average_precision_score, roc_auc_score
 from truefit.metrics.catalogue import CATALOGUE, Metric
-from truefit.metrics.counts import IndicatorCounts, LabelCounts
+from truefit.metrics.counts import LabelCounts
 from truefit.metrics.curves import auc, precision_recall_curve, roc_curve
 from truefit.metrics.moments import AbsoluteErrors, ErrorMoments
+from truefit.metrics.multilabel import IndicatorCounts
 from truefit.metrics.parameters import InvalidParameterError
 from truefit.metrics.precision_recall import (
     f1_score,

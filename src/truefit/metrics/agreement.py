@@ -28,7 +28,8 @@ def accuracy_score(
     """The share of rows predicted exactly; their number or weight without `normalize`."""
     check_flag("normalize", normalize)
     counts = Matches.of(y_true, y_pred, sample_weight)
-    return min(counts.matches / counts.weight, 1.0) if normalize else float(counts.matches)
+    matches = float(counts.matches)
+    return matches / (matches + counts.misses) if normalize else matches
 
 
 def confusion_matrix(
@@ -45,7 +46,7 @@ def confusion_matrix(
     ("pred") or the whole ("all") sum to one.
     """
     check_choice("normalize", normalize, (None, "true", "pred", "all"))
-    counts = LabelCounts.of(y_true, y_pred, sample_weight)
+    counts = LabelCounts.of(y_true, y_pred, sample_weight, for_matrix=labels is None)
     table = counts.table(_choose(counts, labels, "At least one label specified must be in y_true"))
     if normalize is None:
         return table

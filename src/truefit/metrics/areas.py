@@ -54,11 +54,17 @@ def roc_auc_score(
         refuse("max_fpr", "None or a number in the range (0, 1]", max_fpr)
     area = partial(_roc_area, max_fpr=max_fpr or 1)
     if isinstance(y_true, ThresholdCounts):
-        return area(y_true)
+        return area(ThresholdCounts.of(y_true, y_score, sample_weight))
+    weighted_pairs = multi_class == "ovo" and average and sample_weight is not None
+    if weighted_pairs and ScoredRows.of(y_true, y_score).multiclass:
+        raise ValueError(
+            "sample_weight is not supported for multiclass one-vs-one ROC AUC, 'sample_weight' "
+            "must be None in this case."
+        )
     rows = ScoredRows.of(y_true, y_score, sample_weight)
     if rows.indicators is not None:
         return _average(area, rows.indicators, rows, average)
-    if len(rows.labels) <= 2 and (rows.scores.ndim == 1 or rows.scores.shape[1] <= 2):
+    if not rows.multiclass:
         return area(rows.against_rest(rows.labels[-1]))
     if max_fpr not in (None, 1):
         raise ValueError(
@@ -81,7 +87,7 @@ def average_precision_score(
     check_choice("average", average, _AVERAGES)
     check_pos_label(pos_label)
     if isinstance(y_true, ThresholdCounts):
-        return _precision_area(y_true)
+        return _precision_area(ThresholdCounts.of(y_true, y_score, sample_weight))
     rows = ScoredRows.of(y_true, y_score, sample_weight)
     matrix = rows.indicators
     if matrix is None and len(rows.labels) <= 2:
@@ -168,11 +174,6 @@ def _multiclass_roc_area(
     codes = rows.truth.codes(_column_labels(rows, labels))
     if multi_class == "ovr":
         return _average(_roc_area, codes[:, None] == np.arange(rows.scores.shape[1]), rows, average)
-    if rows.weights is not None:
-        raise ValueError(
-            "sample_weight is not supported for multiclass one-vs-one ROC AUC, 'sample_weight' "
-            "must be None in this case."
-        )
     return _pairwise_roc_area(codes, rows.scores, average == "weighted")
 
 
@@ -188,7 +189,7 @@ def _pairwise_roc_area(codes: Array, scores: Array, by_support: bool) -> float:
             sizes.append(len(both))
     if not areas:
         return _roc_area(ThresholdCounts.of_mask(codes >= 0, scores[:, 0]))
-    return float(np.average(areas, weights=sizes if by_support else None))
+    return np.average(areas, weights=sizes if by_support else None)
 
 
 def _column_labels(rows: ScoredRows, labels: Any) -> Array:

@@ -37,8 +37,6 @@ class Metric:
 
     def from_summary(self, summary: Summary, **options: Any) -> Any:
         """The metric of the rows that `summary` stands for. `options` are the function's."""
-        if options.get("sample_weight") is not None:
-            raise TypeError("Pass sample_weight when the summary is made.")
         return self.function(summary, None, **options)
 
 

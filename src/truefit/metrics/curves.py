@@ -71,16 +71,16 @@ def precision_recall_curve(
 
 def auc(x: Any, y: Any) -> float:
     """The area under a curve by the trapezoid rule. `x` only rises or only falls."""
-    x, y = (as_numbers(v, name).astype(np.float64) for v, name in ((x, "x"), (y, "y")))
+    x, y = as_numbers(x, "x"), as_numbers(y, "y")
     check_rows(len(x), len(y), None)
     if x.size != len(x) or y.size != len(y):
         raise ValueError(f"x and y should be 1d arrays, got the shapes {x.shape} and {y.shape}.")
-    x, y = x.ravel(), y.ravel()
+    x, y = x.ravel(), y.ravel().astype(np.float64)
     if len(x) < 2:
         raise ValueError(
             f"At least 2 points are needed to compute area under curve, but x.shape = {len(x)}"
         )
-    steps = x[1:] - x[:-1]
+    steps = np.subtract(x[1:], x[:-1], dtype=np.float64)
     if steps.min() < 0 < steps.max():
         raise ValueError(f"x is neither increasing nor decreasing : {x}.")
     return float(abs(steps).dot(y[1:] + y[:-1]) / 2)

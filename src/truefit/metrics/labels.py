@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.metrics.inputs import as_array, is_missing, is_sparse, require_finite
-from truefit.metrics.tally import tally
+from truefit.metrics.tally import encode_text, tally
 
 # Below this many, Python's own sets and dictionaries beat the set-up of NumPy's and Arrow's.
 _FEW = 200
@@ -58,6 +58,8 @@ class Target:
 
     def codes(self, labels: Array) -> Array:
         """Each row's position in `labels`, which are in order and complete."""
+        if self.names is None and len(labels) == 2:
+            return (self.values != labels[0]).astype(np.intp)
         if self.names is None:
             return labels.searchsorted(self.values)
         return labels.searchsorted(self.names)[self.values]
@@ -108,6 +110,9 @@ def read_target(values: Any, name: str) -> Target:
         return Target(name, array)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold labels.")
+    if array.dtype.kind == "U" and array.itemsize:
+        codes, names = encode_text(array.ravel())
+        return Target(name, codes.reshape(array.shape), names)
     target = _read_objects(array.ravel().tolist(), name)
     target.values = target.values.reshape(array.shape)
     if array.ndim == 2 and target.names is not None and family(target.names) == "number":
@@ -178,7 +183,7 @@ def _as_labels(labels: list[Any], name: str) -> Array:
     """Distinct Python objects as an array, once they are known to be all of one family."""
     if set(map(type, labels)) <= {str}:
         return np.array(labels, dtype=str)
-    examples = {}
+    examples: dict[str, Any] = {}
     for label in labels:
         if is_missing(label):
             raise _missing(label, name)
@@ -232,14 +237,18 @@ def refuse_continuous(target: Target) -> None:
 def distinct(labels: Array) -> Array:
     if len(labels) < _FEW:
         return np.array(sorted(set(labels.tolist())), labels.dtype)
-    return np.unique(labels)
+    ordered = np.sort(labels)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
 
 
 def union(first: Array, second: Array) -> Array:
-    """The distinct labels of both, in order."""
-    if first.dtype != second.dtype and family(first) != family(second):
+    """The distinct labels of both, in order; in the first's dtype if the second adds none."""
+    if first.dtype == second.dtype:
+        return distinct(np.concatenate((first, second)))
+    if family(first) != family(second):
         raise _mixed(first[:1].tolist() + second[:1].tolist(), "got")
-    return distinct(np.concatenate((first, second)))
+    own, both = distinct(first), distinct(np.concatenate((first, second)))
+    return own if len(own) == len(both) else both
 
 
 def read_labels(labels: Any) -> Array:
@@ -262,3 +271,15 @@ def require_pos_label(pos_label: Any, labels: Array) -> None:
         raise ValueError(
             f"pos_label={pos_label} is not a valid label. It should be one of {labels}"
         )
+
+
+def refuse_kinds(truth: Target, predicted: Target) -> NoReturn:
+    """Say why these two cannot be counted together."""
+    kinds = truth.kind(), predicted.kind()
+    advice = ""
+    if "continuous" in kinds:
+        advice = ". Pass class labels, not scores or probabilities, or use a regression metric."
+    if kinds[0] != kinds[1] and set(kinds) != {"binary", "multiclass"}:
+        problem = f"Classification metrics can't handle a mix of {kinds[0]} and {kinds[1]} targets"
+        raise ValueError(problem + advice) from None
+    raise ValueError(f"{kinds[0]} is not supported{advice}") from None

@@ -11,8 +11,16 @@ from typing import Any, Self
 import numpy as np
 
 from truefit.compute.blocks import reduce_blocks
-from truefit.compute.compile import REORDER, Array, frozen, kernel, subroutine
-from truefit.metrics.inputs import BLOCK_VALUES, as_numbers, check_rows, require_finite, weights_at
+from truefit.compute.compile import REORDER, Array, kernel, subroutine
+from truefit.metrics.inputs import BLOCK_VALUES, require_finite, weights_at
+from truefit.metrics.operands import (
+    EXACT_INTEGERS,
+    needs_copy,
+    operands,
+    read_values,
+    require_same_outputs,
+    unrounded_operands,
+)
 from truefit.metrics.summary import FixedSizeSummary, Summary
 
 # The rows of `ErrorMoments.table`. Truth and error each have an anchor, a remainder and a variance.
@@ -21,8 +29,8 @@ _TRUTH, _ERROR, _FIELDS = 5, 8, 11
 
 # A block is summed again, about its means, if they leave less than this share of a sum of squares.
 _LEAST_SHARE = 1 / 256
-_EXACT_INTEGERS = 2**53
-_FLOAT32 = np.dtype(np.float32)
+# Blocks that are read in place can be longer, which spares calls and merges.
+_IN_PLACE_VALUES = 4 * BLOCK_VALUES
 
 
 def _field(row: int, meaning: str) -> Any:
@@ -49,10 +57,13 @@ class ErrorMoments(FixedSizeSummary):
     def of_batch(
         cls, y_true: Any, y_pred: Any, sample_weight: Any = None, threshold: float = 0.0
     ) -> Self:
-        truth, predicted, weights, outputs = _read(y_true, y_pred, sample_weight)
+        truth, predicted, weights, outputs = read_values(y_true, y_pred, sample_weight)
         rows, block_rows = len(truth), max(BLOCK_VALUES // outputs, 64)
         if rows <= block_rows:
             return cls(threshold)._fill(truth, predicted, weights_at(weights), outputs)
+        in_place = not (needs_copy(truth) or needs_copy(predicted))
+        if in_place and weights is None and rows > 2 * _IN_PLACE_VALUES:
+            block_rows = _IN_PLACE_VALUES
         return reduce_blocks(
             lambda at: cls(threshold)._fill(
                 truth[at], predicted[at], weights_at(weights, at), outputs
@@ -65,23 +76,22 @@ class ErrorMoments(FixedSizeSummary):
     def _fill(self, truth: Array, predicted: Array, weights: Array | None, outputs: int) -> Self:
         self.rows = len(truth)
         self.table = table = np.zeros((_FIELDS, outputs))
-        flat_truth, flat_predicted, origin = _flatten(truth, predicted)
-        self.weight, finite = _moments(
-            flat_truth, flat_predicted, weights, origin, self.threshold, table
-        )
-        if not finite:
+        self.weight, bound = _moments(*operands(truth, predicted), weights, self.threshold, table)
+        if not math.isfinite(bound):
             require_finite(truth, "y_true")
             require_finite(predicted, "y_pred")
-        if origin:
-            table[_TRUTH + 1] += table[_TRUTH]
-            table[_TRUTH] = origin
+        if bound >= EXACT_INTEGERS and (block := unrounded_operands(truth, predicted)):
+            _moments(*block, weights, self.threshold, table)
+            if block.origin:
+                table[_TRUTH + 1] += table[_TRUTH]
+                table[_TRUTH] = block.origin
         return self
 
     def _settings(self) -> dict[str, Any]:
         return {"threshold": self.threshold}
 
     def _absorb(self, other: Self) -> None:
-        _require_same_outputs(self.table.shape[1], other.table.shape[1], "The batches")
+        require_same_outputs(self.table.shape[1], other.table.shape[1], "The batches")
         if not (self.weight and other.weight):
             self.table = self.table if self.weight else other.table
             return
@@ -100,62 +110,23 @@ class AbsoluteErrors(Summary):
 
     @classmethod
     def of_batch(cls, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
-        truth, predicted, weights, outputs = _read(y_true, y_pred, sample_weight)
+        truth, predicted, weights, outputs = read_values(y_true, y_pred, sample_weight)
         self = cls()
         self.rows, self.weights = len(truth), weights
         self.weight = self.rows if weights is None else weights.sum(dtype=np.float64)
         self.errors = np.empty((outputs, self.rows))
-        flat_truth, flat_predicted, _ = _flatten(truth, predicted)
-        if not math.isfinite(_distances(flat_truth, flat_predicted, self.errors.ravel())):
+        block = unrounded_operands(truth, predicted) or operands(truth, predicted)
+        if not math.isfinite(_distances(*block[:3], self.errors.ravel())):
             require_finite(truth, "y_true")
             require_finite(predicted, "y_pred")
         return self
 
 
-def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, Array | None, int]:
-    truth, predicted = as_numbers(y_true, "y_true"), as_numbers(y_pred, "y_pred")
-    weights, _ = check_rows(len(truth), len(predicted), sample_weight)
-    outputs = 1 if truth.ndim == 1 else truth.shape[1]
-    if outputs != 1 or predicted.ndim != 1:
-        _require_same_outputs(outputs, math.prod(predicted.shape[1:]), "y_true and y_pred")
-        if not outputs:
-            raise ValueError("y_true and y_pred have no columns.")
-    return truth, predicted, weights, outputs
-
-
-def _require_same_outputs(first: int, second: int, what: str) -> None:
-    if first != second:
-        raise ValueError(f"{what} have different number of output ({first}!={second})")
-
-
-def _flatten(truth: Array, predicted: Array) -> tuple[Array, Array, float]:
-    """Both as floats, one output after another, and the origin that they are measured from."""
-    origin = 0
-    if truth.ndim + predicted.ndim > 2:
-        truth, predicted = truth.T.ravel(), predicted.T.ravel()
-    if truth.dtype.kind in "iu" and predicted.dtype.kind in "iu":
-        truth, predicted, origin = _near_origin(truth, predicted)
-    dtype = _FLOAT32 if truth.dtype is _FLOAT32 and predicted.dtype is _FLOAT32 else np.float64
-    return frozen(truth, dtype), frozen(predicted, dtype), float(origin)
-
-
-def _near_origin(truth: Array, predicted: Array) -> tuple[Array, Array, int]:
-    """Shift whole numbers that float64 would round, such as times in nanoseconds, towards zero."""
-    if len(truth) and truth.itemsize == predicted.itemsize == 8:
-        first = int(truth[0])
-        if abs(first) > _EXACT_INTEGERS // 2:
-            origin = first >> 11 << 11  # exact as a float64
-            ends = [int(end(side)) for side in (truth, predicted) for end in (np.min, np.max)]
-            if all(abs(end - origin) < abs(origin) / 2 for end in ends):
-                return (truth - origin).astype(int), (predicted - origin).astype(int), origin
-    return truth, predicted, 0
-
-
 @kernel(fastmath=REORDER)
-def _distances(truth: Array, predicted: Array, distances: Array) -> float:
+def _distances(truth: Array, predicted: Array, keep: float, distances: Array) -> float:
     total = 0.0
     for i in range(len(truth)):
-        distances[i] = abs(np.float64(truth[i]) - np.float64(predicted[i]))
+        distances[i] = abs(keep * truth[i] - predicted[i])
         total += distances[i]
     return total
 
@@ -170,35 +141,37 @@ def _minus(a: float, b: float) -> float:
 def _moments(
     truth: Array,
     predicted: Array,
-    weights: Array | None,
+    keep: float,
     origin: float,
+    weights: Array | None,
     threshold: float,
     table: Array,
-) -> tuple[float, bool]:
-    """Fill `table`. Return the total weight, and False if an input may not be finite."""
+) -> tuple[float, float]:
+    """Fill `table`. Return the total weight, and a bound on the size of the inputs."""
     rows = len(truth) // table.shape[1]
     first = 0
     if weights is not None:
         while first < rows - 1 and weights[first] == 0:
             first += 1
-    total, finite, per_threshold = 0.0, True, 1 / threshold
+    total, bound, per_threshold = 0.0, 0.0, 1 / threshold
     for output in range(table.shape[1] if rows else 0):
         start = np.uint64(output * rows)
         t_anchor = np.float64(truth[output * rows + first])
-        e_anchor = _minus(t_anchor, predicted[output * rows + first])
+        e_anchor = _minus(keep * t_anchor, predicted[output * rows + first])
         for _ in range(3):
             total = squared = absolute = relative = thresholded = 0.0
             t_sum = t_squares = e_sum = e_squares = 0.0
-            largest = 0  # as bits, which order as the values do and whose maximum vectorises
+            largest = np.int64(0)  # bits order as the values do, and their maximum vectorises
             for i in range(np.uint64(rows)):
                 w = 1.0 if weights is None else weights[i]
-                e = _minus(truth[start + i], predicted[start + i])
+                e = _minus(keep * truth[start + i], predicted[start + i])
                 t_off, e_off = _minus(truth[start + i], t_anchor), _minus(e, e_anchor)
                 size, scale = w * abs(e), abs(truth[start + i] + origin)
                 ratio = size / scale if size != 0 else 0.0
                 bits = np.float64(abs(e) if w > 0 else 0.0).view(np.int64)
                 largest = bits if bits > largest else largest
                 total += w
+                bound += scale + abs(e)
                 squared += size * abs(e)
                 absolute += size
                 relative += ratio
@@ -214,14 +187,13 @@ def _moments(
             if not (t_spread < _LEAST_SHARE * t_squares or e_spread < _LEAST_SHARE * e_squares):
                 break
             t_anchor, e_anchor = t_anchor + t_mean, e_anchor + e_mean
-        finite = finite and absolute < np.inf
         table[_SQUARED, output], table[_ABSOLUTE, output] = squared / total, absolute / total
         table[_RELATIVE, output] = relative / total
         table[_THRESHOLDED, output] = thresholded / total
         table[_LARGEST, output] = np.int64(largest).view(np.float64)
         table[_TRUTH + 2, output] = 0.0 if t_spread < 0 else t_spread / total
         table[_ERROR + 2, output] = 0.0 if e_spread < 0 else e_spread / total
-    return total, finite
+    return total, bound
 
 
 @kernel()

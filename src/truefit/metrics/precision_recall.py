@@ -15,8 +15,9 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.metrics.catalogue import metric
-from truefit.metrics.counts import ClassCounts, IndicatorCounts, LabelCounts, Margins
+from truefit.metrics.counts import ClassCounts, LabelCounts, Margins
 from truefit.metrics.labels import read_labels, require_pos_label
+from truefit.metrics.multilabel import IndicatorCounts
 from truefit.metrics.parameters import (
     check_choice,
     check_pos_label,

@@ -122,9 +122,9 @@ class ProbabilityLosses(FixedSizeSummary):
         classes = distinct(given)
         if classes.tolist() != given.tolist():
             warn(
-                f"Labels passed were {given.tolist()}. But this function assumes labels are ordered "
-                f"lexicographically. Pass the ordered labels={classes.tolist()} and ensure that "
-                "the columns of y_prob correspond to this ordering."
+                f"Labels passed were {given.tolist()}. But this function assumes labels are "
+                f"ordered lexicographically. Pass the ordered labels={classes.tolist()} and "
+                "ensure that the columns of y_prob correspond to this ordering."
             )
         if unlisted := set(self.seen[positions(self.seen, classes) < 0].tolist()):
             raise ValueError(

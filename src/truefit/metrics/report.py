@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import Any
 
 from truefit.compute.compile import Array
-from truefit.metrics.counts import IndicatorCounts
 from truefit.metrics.inputs import as_array
+from truefit.metrics.multilabel import IndicatorCounts
 from truefit.metrics.parameters import check_flag, refuse, warn
 from truefit.metrics.precision_recall import count_classes, ratios, support
 

@@ -18,10 +18,12 @@ class Summary:
         """
         if not isinstance(y_true, Summary):
             summary = cls.of_batch(y_true, y_pred, sample_weight, **settings)
-        elif isinstance(y_true, cls):
-            summary = y_true
-        else:
+        elif not isinstance(y_true, cls):
             raise TypeError(f"This metric needs {cls.__name__}, not {type(y_true).__name__}.")
+        elif y_pred is not None or sample_weight is not None:
+            raise TypeError("A summary already holds its predictions and its sample_weight.")
+        else:
+            summary = y_true
         if not summary.rows:
             raise ValueError(
                 "Found empty input array (e.g., `y_true` or `y_pred`) while a minimum of 1 sample "
@@ -48,14 +50,14 @@ class FixedSizeSummary(Summary):
 
     def merge(self, other: Self) -> Self:
         """A new summary of the rows of both. Neither is changed."""
+        if not (self.rows and other.rows):
+            return copy(other if other.rows else self)
         if type(other) is not type(self):
             raise TypeError(f"Cannot merge {type(self).__name__} with {type(other).__name__}.")
         if other._settings() != self._settings():
             raise ValueError(
                 f"Cannot merge summaries made with {self._settings()} and {other._settings()}."
             )
-        if not (self.rows and other.rows):
-            return copy(self if self.rows else other)
         merged = copy(self)
         merged._absorb(other)
         merged.rows, merged.weight = self.rows + other.rows, self.weight + other.weight

@@ -1,18 +1,20 @@
-"""Count the distinct pairs in two columns of numbers: one pass with a hash table, and no sort."""
+"""Find and count distinct values in one pass with a hash table, never by sorting the rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from truefit.compute.blocks import reduce_blocks
 from truefit.compute.compile import Array, frozen, kernel
-from truefit.metrics.inputs import weights_at
+from truefit.compute.threads import parallel_map
 
 # Long blocks, since each has a table to clear and to merge.
 _BLOCK_ROWS = 1 << 19
 # A table is at most a quarter full, which keeps collisions rare. A full one is started again,
 # 2**_GROWTH times as large.
 _FEW_ROWS, _SMALL_BITS, _LARGE_BITS, _GROWTH = 2000, 9, 12, 4
+# `tally_in_range` repays its look at the range from this many rows, with labels this far apart.
+_RANGE_ROWS, _RANGE_WIDTHS = 50_000, range(32, 10_000)
 _MIX_FIRST, _MIX_SECOND = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 
 
@@ -25,30 +27,63 @@ class Tally(NamedTuple):
 
 
 def tally(first: Array, second: Array, weights: Array | None = None) -> Tally:
-    """Pairs come back as int64, uint64 or float64, and counts as int64 unless they are weighted."""
+    """Pairs come back as int64, uint64 or float64. Counts are int64 unless weights are floats."""
     if len(first) <= _BLOCK_ROWS:
-        return _tally_block(first, second, weights_at(weights))
-    return reduce_blocks(
-        lambda at: _tally_block(first[at], second[at], weights_at(weights, at)),
+        return _tally_block(first, second, weights)
+    parts = reduce_blocks(
+        lambda at: [_tally_block(first[at], second[at], None if weights is None else weights[at])],
         len(first),
         _BLOCK_ROWS,
-        add_tallies,
     )
+    return add_tallies(*parts)
 
 
-def add_tallies(a: Tally, b: Tally) -> Tally:
-    first, second, counts = (np.concatenate(parts) for parts in zip(a, b, strict=True))
-    total = _tally_block(first, second, weights_at(counts), _enough_bits(len(counts)))
-    return total._replace(counts=total.counts.astype(counts.dtype))
+def add_tallies(*parts: Tally) -> Tally:
+    first, second, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return _tally_block(first, second, counts, _enough_bits(max(len(p.counts) for p in parts)))
+
+
+def tally_in_range(
+    first: Array, second: Array, weights: Array | None
+) -> tuple[Array, Tally] | None:
+    """Many rows of integers in one modest range: the distinct ones, and pairs of their positions.
+
+    A plain matrix of counts then stays in cache where a hash table would not. None for other data.
+    """
+    if len(first) < _RANGE_ROWS or np.result_type(first, second).kind not in "iu":
+        return None
+    if int(first[:_FEW_ROWS].max()) - int(first[:_FEW_ROWS].min()) not in _RANGE_WIDTHS:
+        return None
+    if weights is not None and not weights.all():  # it would lose the labels that have no weight
+        return None
+    ends = parallel_map(lambda side: (int(side.min()), int(side.max())), (first, second))
+    low, high = min(ends)[0], max(end for _, end in ends)
+    width = high - low + 1
+    if width * width > 8 * len(first) or high >= 2**63:
+        return None
+    count_type = np.min_scalar_type(max(len(first), 2**16)) if weights is None else _wide(weights)
+    table, seen = np.zeros(width * width, count_type), np.zeros(width, bool)
+    weights = None if weights is None else frozen(weights, count_type)
+    _count_in_range(frozen(first), frozen(second), weights, low, width, table)
+    cells = np.flatnonzero(table != 0)
+    down = cells // width
+    across = cells - down * width
+    seen[down] = seen[across] = True
+    if not seen.all():
+        places = seen.cumsum() - 1
+        down, across = places[down], places[across]
+    counts = table[cells].astype(_wide(table))
+    return np.flatnonzero(seen) + low, Tally(down, across, counts)
 
 
 def _tally_block(first: Array, second: Array, weights: Array | None, bits: int = 0) -> Tally:
     first_keys, first_type = _keys(first)
     second_keys, second_type = (first_keys, first_type) if second is first else _keys(second)
+    weights = None if weights is None else frozen(weights, _wide(weights))
     bits = bits or (_SMALL_BITS if len(first) <= _FEW_ROWS else _LARGE_BITS)
     while True:
         table = np.zeros((1 << bits, 3), np.int64)
-        sums = None if weights is None else np.zeros(1 << bits)
+        sums = None if weights is None else np.zeros(1 << bits, weights.dtype)
         found = _count(first_keys, second_keys, weights, bits, table, sums)
         if found >= 0:
             break
@@ -61,6 +96,10 @@ def _tally_block(first: Array, second: Array, weights: Array | None, bits: int =
     )
 
 
+def _wide(weights: Array) -> Any:
+    return np.float64 if weights.dtype.kind == "f" else np.int64
+
+
 def _enough_bits(rows: int) -> int:
     return rows.bit_length() + 2
 
@@ -71,7 +110,8 @@ def _keys(values: Array) -> tuple[Array, type | None]:
     if kind == "f" or (kind == "u" and values.itemsize == 8):
         wide = np.float64 if kind == "f" else np.uint64
         return frozen(values, wide).view(np.int64), wide
-    return frozen(values, np.int64), None
+    # Narrow integers need a compilation of their own, which only long columns repay.
+    return frozen(values, np.int64 if len(values) < _BLOCK_ROWS // 2 else None), None
 
 
 @kernel()
@@ -83,7 +123,7 @@ def _count(
     cells = table.reshape(table.size)
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     for i in range(len(first)):
-        a, b = first[i], second[i]
+        a, b = np.int64(first[i]), np.int64(second[i])
         slot = (np.uint64(a) * _MIX_FIRST + np.uint64(b) * _MIX_SECOND) >> shift
         while (cells[three * slot] ^ a) | (cells[three * slot + one] ^ b):
             if cells[three * slot + two]:
@@ -104,4 +144,46 @@ def _count(
             if sums is not None:
                 sums[found] = sums[at]
             found += 1
+    return found
+
+
+@kernel()
+def _count_in_range(
+    first: Array, second: Array, weights: Array | None, low: int, width: int, table: Array
+) -> None:
+    for i in range(len(first)):
+        cell = np.uint64((np.int64(first[i]) - low) * width + (np.int64(second[i]) - low))
+        table[cell] += 1 if weights is None else weights[i]
+
+
+def encode_text(text: Array) -> tuple[Array, Array]:
+    """For a column of NumPy's fixed-width Unicode: each row's code, and each code's text."""
+    letters = frozen(text).view(np.uint32).reshape(len(text), text.itemsize // 4)
+    bits = _enough_bits(len(text)) - 1
+    codes, examples = np.empty(len(text), np.int64), np.empty(len(text), np.int64)
+    found = _encode(letters, bits, np.zeros(1 << bits, np.int64), codes, examples)
+    return codes, text[examples[:found]]
+
+
+@kernel()
+def _encode(letters: Array, bits: int, slots: Array, codes: Array, examples: Array) -> int:
+    """`slots` hold a code plus one, and `examples` the first row with each code."""
+    found, width = 0, letters.shape[1]
+    for i in range(len(codes)):
+        mixed = np.uint64(0)
+        for j in range(width):
+            mixed = mixed * _MIX_SECOND + np.uint64(letters[i, j])
+        slot = np.int64((mixed * _MIX_FIRST) >> np.uint64(64 - bits))
+        while True:
+            if not slots[slot]:
+                examples[found] = i
+                found += 1
+                slots[slot] = found
+            example, difference = examples[slots[slot] - 1], 0
+            for j in range(width):
+                difference |= letters[i, j] ^ letters[example, j]
+            if not difference:
+                break
+            slot = (slot + 1) & (len(slots) - 1)
+        codes[i] = slots[slot] - 1
     return found

@@ -32,7 +32,7 @@ class ScoredRows(Summary):
         scores = as_numbers(y_pred, "y_score")
         self.scores = scores[:, 0] if scores.ndim == 2 and scores.shape[1] == 1 else scores
         self.rows = truth.values.shape[0]
-        self.weights, self.weight = check_rows(self.rows, len(scores), sample_weight)
+        self.weights, self.weight = check_rows(len(scores), self.rows, sample_weight)
         if truth.values.ndim == 1:
             refuse_continuous(truth)
             self.labels = truth.labels()
@@ -43,6 +43,11 @@ class ScoredRows(Summary):
         self.indicators = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
         self.labels = np.arange(matrix.shape[1])
         return self
+
+    @property
+    def multiclass(self) -> bool:
+        """Whether each row has one label, and the labels or the scores show more than two."""
+        return self.indicators is None and max((len(self.labels), *self.scores.shape[1:])) > 2
 
     def against_rest(self, label: Any) -> "ThresholdCounts":
         """The counts of one column of scores, with `label` as the positive class."""
@@ -62,10 +67,11 @@ class ThresholdCounts(Summary):
 
     score_type: Any = np.float64
 
-    def __init__(self, thresholds: Array, true_positives: Array, false_positives: Array) -> None:
+    def __init__(self, thresholds: Array, true_positives: Any, false_positives: Any) -> None:
         self.thresholds = thresholds
-        self.true_positives, self.false_positives = true_positives, false_positives
-        self.positives, self.negatives = true_positives.item(-1), false_positives.item(-1)
+        self.true_positives = true = np.ascontiguousarray(true_positives, np.float64)
+        self.false_positives = false = np.ascontiguousarray(false_positives, np.float64)
+        self.positives, self.negatives = true.item(-1), false.item(-1)
         self.rows, self.weight = len(thresholds) - 1, self.positives + self.negatives
 
     @classmethod
