@@ -1,14 +1,18 @@
 """What every format's reader hands over: cells as they were typed, and where they stood."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from truefit.tables.options import Kind
+
+_WITH_COMMA = re.compile(r"\W*[\d. ]+,\d+\W*")
 
 
 @dataclass
@@ -23,6 +27,7 @@ class Origin:
     has_header: bool = True
     declared: dict[int, Kind] = field(default_factory=dict)  # by column position
     sparse: bool = False  # a feature that the file never mentions is zero
+    numbers: list[pd.Series] = field(default_factory=list)  # the columns whose text was skipped
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -54,7 +59,7 @@ def flags(mask: pa.ChunkedArray | pa.Array) -> np.ndarray:
 
 def blank_cells(column: pa.ChunkedArray) -> np.ndarray:
     if not is_text(column):
-        return flags(column.is_null())
+        return flags(column.is_null(nan_is_null=True))
     return ~flags(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
 
 
@@ -71,7 +76,7 @@ def spelled(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float):
-        return str(value).removesuffix(".0")
+        return str(value).removesuffix(".0") if value == value else ""
     return "" if value is None else str(value)
 
 
@@ -84,7 +89,12 @@ def column_of(values: Sequence[Any]) -> pa.Array:
                 return column
         except (pa.ArrowException, OverflowError):
             pass
-    return pa.array([None if value is None else spelled(value) for value in values], pa.string())
+    cells = [None if value is None else spelled(value) for value in values]
+    if any(isinstance(value, str) and _WITH_COMMA.fullmatch(value) for value in values):
+        for at, value in enumerate(values):  # beside the text "2,5", 1.234 must not become 1234
+            if isinstance(value, float) and re.fullmatch(r"-?\d+\.\d{3}", str(value)):
+                cells[at] = f"{value}0"
+    return pa.array(cells, pa.string())
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

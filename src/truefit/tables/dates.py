@@ -22,16 +22,20 @@ _TIME = (
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
 _EITHER_ORDER = rf"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/]{_YEAR}"
+_DOTTED = (  # no country puts the month first in these
+    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+)
+_YEAR_AND_MONTH = r"(?P<year>(?:19|20)\d\d)[-/年](?P<month>\d\d)月?"
 _FORMS = (
     r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
     _EITHER_ORDER,
-    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",  # no country puts the month first
-    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+    *_DOTTED,
     r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     rf"{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
     rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
     rf"{_MONTH}[-/ ](?P<year>\d{{4}})",
-    r"(?P<year>(?:19|20)\d\d)[-/年](?P<month>0[1-9]|1[0-2])月?",
+    _YEAR_AND_MONTH,
 )
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
 _SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119; a smaller number is more likely a year
@@ -58,8 +62,11 @@ def parse_dates(text: pa.ChunkedArray, first: str | None, serials: bool = False)
         if matched.any():
             fields = _Fields(found.drop_null().combine_chunks())
             day, month = fields.number("day", 1), fields.month()
+            if form == _YEAR_AND_MONTH and month.max() > 12:
+                break  # seasons, such as 2012-13
+            either = form == _EITHER_ORDER or (form in _DOTTED and first == "month")
             readings["day"][left[matched]] = by_day = fields.moments(month, day)
-            by_month = fields.moments(day, month) if form == _EITHER_ORDER else by_day
+            by_month = fields.moments(day, month) if either else by_day
             readings["month"][left[matched]] = by_month
             left = left[~matched]
     if serials and left.size:

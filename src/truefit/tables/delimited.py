@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from statistics import mode
 
 import numpy as np
@@ -12,9 +14,10 @@ import pyarrow.csv
 from truefit.compute.threads import thread_budget
 from truefit.tables.cells import Cells, Origin, blank_rows, flags
 from truefit.tables.dialect import Dialect, aligned_from, detect_dialect, whole_rows
-from truefit.tables.errors import TableError, check_columns, counted
-from truefit.tables.layout import SAMPLE_ROWS, find_layout, looks_like_value, trim
+from truefit.tables.errors import TableError, check_cells, check_columns, counted
+from truefit.tables.layout import SAMPLE_ROWS, Layout, find_layout, looks_like_value, trim
 from truefit.tables.options import ReadOptions
+from truefit.tables.shortcut import read_quickly
 
 _PARSE_BYTES = 1 << 20  # one thread's share of a block at a time
 _SAMPLE_BYTES = 4 << 20  # of very wide rows, a few are enough
@@ -34,8 +37,9 @@ def _first_lines(block: bytes, skipped: int) -> list[bytes]:
 
 
 def read_delimited(
-    first: bytes, rest: Iterator[bytes], options: ReadOptions, origin: Origin
+    first: bytes, rest: Iterator[bytes], options: ReadOptions, origin: Origin, path: Path | None
 ) -> Iterator[Cells]:
+    """With the `path` of a UTF-8 file, numbers may come as floats, and all in one batch."""
     lines = _first_lines(first, options.skip_rows or 0)
     delimiter = options.delimiter
     if hint := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=[\r\n])', first):  # a line meant for Excel
@@ -48,23 +52,31 @@ def read_delimited(
     if dialect.delimiter == " " and options.skip_rows is None:
         _narrow_preamble(rows, aligned_from(lines))
     layout = find_layout(rows, options, origin)
-    widths = [len(row) for row in rows[layout.start :] if any(row)]
-    if layout.header is None:
-        header = [""] * (mode(widths) if dialect.delimiter == " " else max(widths))
-    else:
-        header = rows[layout.header]
-        if dialect.delimiter in " \t" and set(widths) == {len(header) + 1}:
-            ends_blank = not any(row[-1] for row in rows[layout.start :] if row)
-            header = header if ends_blank else ["", *header]  # R gives its row names no header
-        elif dialect.delimiter == " " and _is_introduced(header, mode(widths or [0])):
-            header = header[1:]
+    header = _header(rows, layout, dialect)
     origin.delimiter = dialect.delimiter
     name = _DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
     origin.how.append(f"{name}-separated text" if len(header) > 1 else "text")
     parsed = _parse(chain([first], blocks), dialect, header, layout.start, origin)
+    if path and len(rows[-1]) == len(header):
+        parse_text = partial(_parse_any_block, dialect=dialect, source=origin.name)
+        if columns := read_quickly(path, dialect, rows, layout.start, origin, parse_text):
+            numbers = np.arange(len(columns[0])) + layout.start + 1
+            parsed = iter([Cells(pa.table(columns, names=header), numbers, origin)])
     for batch in trim(parsed, options):
         _check_short_rows(batch)
         yield batch
+
+
+def _header(rows: list[list[str]], layout: Layout, dialect: Dialect) -> list[str]:
+    body = [row for row in rows[layout.start :] if any(row)]
+    widths = list(map(len, body)) or [0]
+    if layout.header is None:
+        return [""] * (mode(widths) if dialect.delimiter == " " else max(widths))
+    header = rows[layout.header]
+    if dialect.delimiter == " " and _is_introduced(header, mode(widths)):
+        return header[1:]
+    one_short = set(widths) == {len(header) + 1} and any(row[-1] for row in body)
+    return ["", *header] if one_short and dialect.delimiter in " \t" else header  # R's row names
 
 
 def _is_introduced(header: list[str], width: int) -> bool:
@@ -118,12 +130,7 @@ def _parse(
 ) -> Iterator[Cells]:
     done, width = 0, len(header)
     for block in blocks:
-        try:
-            table = _parse_block(block, dialect, width, _PARSE_BYTES)
-        except pa.ArrowInvalid:  # a row with more cells than the header, or a very long one
-            widest = max(width, *map(len, dialect.rows(block)))
-            check_columns(widest, origin.name)
-            table = _parse_block(block, dialect, widest, len(block) + 1)
+        table = _parse_any_block(block, width, dialect, origin.name)
         rows = np.arange(done + 1, done + len(table) + 1)
         skipped, done = min(max(0, start - done), len(table)), done + len(table)
         table, rows = table.slice(skipped), rows[skipped:]
@@ -135,6 +142,18 @@ def _parse(
                 "the delimiter, or set --delimiter or --skip-rows."
             )
         yield Cells(table.select(range(width)).rename_columns(header), rows, origin)
+
+
+def _parse_any_block(block: bytes, width: int, dialect: Dialect, source: str) -> pa.Table:
+    try:
+        return _parse_block(block, dialect, width, _PARSE_BYTES)
+    except pa.ArrowInvalid:  # a row with more cells than the header, or a very long one
+        widths = list(map(len, dialect.rows(block)))
+    check_cells(len(widths), max(width, *widths), source)
+    try:
+        return _parse_block(block, dialect, max(width, *widths), len(block) + 1)
+    except pa.ArrowInvalid:
+        raise TableError(f"{source} does not split into rows; check its quotes.") from None
 
 
 def _parse_block(block: bytes, dialect: Dialect, width: int, share: int) -> pa.Table:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -33,12 +34,14 @@ def detect_dialect(lines: list[bytes], delimiter: str | None) -> Dialect:
     lines = [line for line in lines if line.strip()]
     if delimiter == " " or (delimiter is None and _is_aligned(lines)):
         return Dialect(" ")
-    import clevercsv
-
     room = _SAMPLE_CHARACTERS // max(map(len, lines), default=1)
     sample = b"\n".join(line[: 10 * _SAMPLE_CHARACTERS] for line in lines[: max(4, room)])
     text = sample.decode(errors="ignore").replace("\0", "")
-    found = clevercsv.Detector().detect(text, delimiters=[delimiter] if delimiter else [*",;\t|"])
+    candidates, found = [mark for mark in delimiter or ",;\t|" if mark in text], None
+    if len(candidates) > 1 or (candidates and ("'" in text or "\\" in text)):
+        import clevercsv
+
+        found = clevercsv.Detector().detect(text, delimiters=candidates)
     delimiter = delimiter or (found and found.delimiter) or max(",;\t|", key=text.count)
     if delimiter == "," and _is_one_column_of_numbers(lines):
         return Dialect(";")
@@ -141,8 +144,9 @@ def _mend_quotes(text: bytes, dialect: Dialect, final: bool) -> tuple[bytes, byt
     )
     until_stop = re.compile(rb"([^%s]*+)([%s]?)" % (stop, stop))
     pieces, at, last_quote = [], 0, text.rfind(quote)
+    quoted_end = text.find(b"\n", last_quote) + 1 or len(text)
     while at <= last_quote:
-        start, at = at, _must(regular_rows, text, at).end()
+        start, at = at, _must(regular_rows, text, at, quoted_end).end()
         pieces.append(text[start:at])
         row, start, ending = [], at, b""
         while at < len(text) and ending not in (b"\r", b"\n"):
@@ -161,7 +165,9 @@ def _mend_quotes(text: bytes, dialect: Dialect, final: bool) -> tuple[bytes, byt
     return b"".join([*pieces, text[at:]]), b""
 
 
-def _must(pattern: re.Pattern[bytes], text: bytes, at: int) -> re.Match[bytes]:
-    found = pattern.match(text, at)
+def _must(
+    pattern: re.Pattern[bytes], text: bytes, at: int, end: int = sys.maxsize
+) -> re.Match[bytes]:
+    found = pattern.match(text, at, end)
     assert found is not None  # each of these patterns matches the empty text
     return found

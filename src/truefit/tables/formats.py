@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from truefit.tables.cells import Cells, Origin, column_of
 from truefit.tables.delimited import read_arff, read_delimited
-from truefit.tables.errors import TableError, check_cells, check_columns
+from truefit.tables.errors import MAX_CELLS, TableError, check_cells, check_columns, check_expansion
 from truefit.tables.layout import without_margins
 from truefit.tables.options import Format, ReadOptions
 from truefit.tables.sources import Source, open_source
@@ -28,16 +29,22 @@ _MAGIC: dict[bytes, Format] = {
 _LIBSVM_LINE = re.compile(rb"\s*[-+]?[\d.]+([eE][-+]?\d+)?(\s+(qid|[1-9]\d*|0):[-+.\deE]+)*+\s*")
 
 
-def read_cells(path: Path, options: ReadOptions, whole: bool) -> Generator[Cells]:
+class Mode(Enum):
+    BATCHES = auto()
+    WHOLE = auto()
+    VALUES = auto()  # whole, and numbers need not be kept as they were typed
+
+
+def read_cells(path: Path, options: ReadOptions, mode: Mode) -> Iterator[Cells]:
     """One file's cells, in one batch or more, none of them empty."""
     with open_source(path, options.encoding) as source:
         origin, empty = Origin(source.name), True
-        batches = _read(source, options, origin)
-        if whole and (parts := list(batches)):
+        batches = _read(source, options, origin, mode)
+        if mode is not Mode.BATCHES and (parts := list(batches)):
             table = pa.concat_tables(part.table for part in parts)
             batches = iter([Cells(table, np.concatenate([part.rows for part in parts]), origin)])
         for batch in without_margins(batches):
-            origin.encoding = source.encoding
+            origin.encoding = source.encoding or origin.encoding
             if len(batch.rows):
                 empty = False
                 yield batch
@@ -49,11 +56,11 @@ class NoRowsError(TableError):
     """Harmless in one of a folder's files."""
 
 
-def _read(source: Source, options: ReadOptions, origin: Origin) -> Iterator[Cells]:
+def _read(source: Source, options: ReadOptions, origin: Origin, mode: Mode) -> Iterator[Cells]:
     by_magic = (format for magic, format in _MAGIC.items() if source.head.startswith(magic))
     format = options.format or next(by_magic, None)
     if format == "parquet":
-        return _read_parquet(source, origin)
+        return _read_parquet(source, origin, mode)
     if format == "workbook":
         from truefit.tables.workbooks import read_workbook
 
@@ -65,7 +72,9 @@ def _read(source: Source, options: ReadOptions, origin: Origin) -> Iterator[Cell
         return read_arff(first, blocks, origin)
     if format == "libsvm":
         return _read_libsvm(first, blocks, origin)
-    return read_delimited(first, blocks, options, origin)
+    ordinary = source.encoding in (None, "utf-8", "utf-8-sig") and options.decimal != ","
+    path = source.path if ordinary and mode is Mode.VALUES else None
+    return read_delimited(first, blocks, options, origin, path)
 
 
 def _text_format(sample: bytes, source: str) -> Format:
@@ -84,7 +93,7 @@ def _text_format(sample: bytes, source: str) -> Format:
     return "csv"
 
 
-def _read_parquet(source: Source, origin: Origin) -> Iterator[Cells]:
+def _read_parquet(source: Source, origin: Origin, mode: Mode) -> Iterator[Cells]:
     import pyarrow.parquet
 
     origin.how.append("Parquet")
@@ -96,6 +105,10 @@ def _read_parquet(source: Source, origin: Origin) -> Iterator[Cells]:
         ) as file:
             names = file.schema_arrow.names
             check_columns(len(names), origin.name)
+            cells = file.metadata.num_rows * len(names)
+            if mode is not Mode.BATCHES and cells > MAX_CELLS:
+                size = source.path.stat().st_size if source.path else source.packed.given
+                check_expansion(size, 8 * cells, origin.name)
             kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]
             done = 0
             for batch in file.iter_batches(max(1, _BATCH_CELLS // max(1, len(names)))):

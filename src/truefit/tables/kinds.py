@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from truefit.tables.cells import as_text, flags, is_text
 from truefit.tables.dates import parse_dates
 from truefit.tables.markers import MARKERS, NEVER_A_VALUE
-from truefit.tables.numbers import parse_numbers, parse_plain
+from truefit.tables.numbers import are_whole, parse_numbers, parse_plain
 from truefit.tables.options import Kind, ReadOptions
 from truefit.tables.parsed import Parsed
 
@@ -57,7 +57,7 @@ def read_column(cells: pa.ChunkedArray, rules: Rules) -> Column:
         )
         column = Column("text") if kind == "text" else _parse(text, replace(rules, kind=kind))
     if kind is None and column.parsed and column.parsed.codes:
-        column = Column("text", remark="its digits look like codes")
+        column = Column("text", remark="its digits look like codes (--numbers overrides)")
     if column.parsed is None:
         return replace(column, text=_tidy_text(_without(text, rules.options.missing)))
     return _without_sentinels(column, rules.options)
@@ -124,6 +124,18 @@ def _tidy_text(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(tidy, text.type)]).take(pc.index_in(text, distinct))
 
 
+def look_alikes(text: pa.ChunkedArray) -> list[str]:
+    """Two categories that differ only in case, width or a final full stop, if there are any."""
+    if len(pc.unique(text[:_PROBE])) > _PROBE // 2:
+        return []  # names or free text
+    seen: dict[str, str] = {}
+    for value in pc.unique(text).drop_null()[:_PROBE].to_pylist():
+        folded = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        if len(folded) > 1 and seen.setdefault(folded, value) != value:
+            return [seen[folded], value]
+    return []
+
+
 def _parse(text: pa.ChunkedArray, rules: Rules) -> Column:
     markers = _spellings(text, MARKERS)
     text = _without(text, markers)
@@ -145,6 +157,7 @@ def _parse(text: pa.ChunkedArray, rules: Rules) -> Column:
             return Column(kind, parsed)
         if (fitting := len(present) - _stray_count(parsed)) * 2 > len(present):
             remark = f"only {fitting:,} of its {len(present):,} values are {kind}s"
+            remark += "" if kind == "boolean" else f" (--{kind}s overrides)"
     return Column("text", remark=remark)
 
 
@@ -175,7 +188,10 @@ def _are_mistakes(text: pa.ChunkedArray, parsed: Parsed, kind: Kind) -> bool:
     if _stray_count(_as(kind, pa.chunked_array([words]), Rules(ReadOptions()))) == 0:
         return True  # they are of this kind too, in another convention or unit
     values = pc.count_distinct(text).as_py() - len(words)
-    if len(words) > _FEW_WORDS:  # ticket numbers, some of them with letters
-        return strays <= 2 * _STRAY_SHARE * present and values > _FEW_CLASSES
+    if len(words) > _FEW_WORDS:  # measurements, or ticket numbers of which some have letters
+        qualified = flags(pc.match_substring_regex(words, r"^[<>≤≥~≈]")).mean() > 0.5
+        fractions = kind == "number" and not are_whole(next(iter(parsed.values.values())))
+        share = 0.5 if fractions or kind == "date" else 2 * _STRAY_SHARE
+        return values > _FEW_CLASSES and bool(qualified or strays <= share * present)
     # Measurements with "ND" among them, unlike the classes 2, 3, 4 and "5 or more".
-    return values > _FEW_CLASSES or (strays <= _FEW_WORDS and strays * 2 <= present)
+    return values > _FEW_CLASSES or (strays <= _FEW_WORDS and strays * 2 < present)

@@ -78,21 +78,26 @@ class _Sample:
             return False
         numbers = list(map(int, values))
         steps = {later - earlier for earlier, later in pairwise(numbers)}
-        if len(steps) > 1 or min(steps) <= 0:
+        if min(steps) <= 0:
             return False
         below = [cell for row in self.body for cell in self.values_and_words(row)[0]]
         if all(1900 <= year <= 2100 for year in numbers):
             return not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in below[:5])
         fractions = sum(not cell.lstrip("-").isdigit() for cell in below) * 2 > len(below)
         counts = steps == {1} and numbers[0] == 0 and len(numbers) > 2 and fractions
-        return beside_words or counts or len(numbers) > 5
+        return len(steps) == 1 and (beside_words or counts or len(numbers) > 5)
 
     def header(self) -> int | None:
         """Of the rows above the data that could be names, the one with the most distinct cells."""
         best, best_rank, widest_record = None, (0, False), 0
         for index, row in enumerate(self.rows[: SAMPLE_ROWS // 2]):
             after_gap = index > 0 and not any(self.rows[index - 1])
-            if self.could_be_header(row):
+            slip = (
+                best_rank[0] * 2 > len(row) > 0
+                and not after_gap
+                and all(self.values_and_words(row))
+            )
+            if self.could_be_header(row) and not slip:  # a word among the first row's numbers
                 rank = (len(set(row) - {""}), after_gap and (best is None or self.fill <= 2))
                 if (_filled(row) > widest_record or after_gap) and rank > best_rank:
                     best, best_rank = index, rank
@@ -116,10 +121,24 @@ class _Sample:
         )
 
     def is_units(self, index: int) -> bool:
-        if index + 1 >= len(self.rows):
+        """A row of data with words for all its numbers differs in that its cells come again."""
+        if index + 1 >= len(self.rows) or not self.value_columns:
             return False
-        values, words = self.values_and_words(self.rows[index])
-        return not values and (len(words) > 1 or any(word[0] in "([" for word in words))
+        row, below = self.rows[index], self.rows[index + 1 :]
+        if len(row) > 1 and all(re.fullmatch(r":?[-=]+:?", cell) for cell in row):
+            return True
+        values, words = self.values_and_words(row)
+        marked = any(re.fullmatch(r"[(\[].*[)\]]|[$€£¥%]|°[CF]", word) for word in words)
+        several = len(words) > 1 and not any(word[0] in "<>" for word in words)
+        return (
+            not values
+            and (marked or several)
+            and not any(
+                cell.lower() not in MARKERS and other[column : column + 1] == [cell]
+                for other in below
+                for column, cell in enumerate(row)
+            )
+        )
 
     def first_record(self) -> int:
         """Without a header, only a lone cell of text is taken for a title."""

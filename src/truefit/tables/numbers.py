@@ -29,7 +29,7 @@ _COULD_BE_THOUSANDS = r"^[-+]?([1-9]\d{0,2}\.\d{3}|\d+)$"
 
 
 def _floats(text: pa.ChunkedArray) -> np.ndarray:
-    return np.asarray(text.cast(pa.float64()).to_numpy())
+    return np.require(text.cast(pa.float64()).to_numpy(), requirements="W")
 
 
 def _matches(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -59,7 +59,10 @@ def parse_plain(text: pa.ChunkedArray, decimal: str | None) -> Parsed | None:
     whole = are_whole(values)
     if whole and not pc.any(pc.match_substring(text, ".")).as_py():
         return _integers(text, values)
-    if decimal is None and _all_match(text, _COULD_BE_THOUSANDS):
+    short = all(
+        len(cell.partition(".")[2]) in (0, 3) for cell in filter(None, text[:4].to_pylist())
+    )
+    if decimal is None and short and _all_match(text, _COULD_BE_THOUSANDS):
         return Parsed({".": values, ",": _floats(pc.replace_substring(text, ".", ""))})
     return None if decimal == "," else Parsed({".": values})
 
@@ -76,9 +79,21 @@ def _integers(text: pa.ChunkedArray, values: np.ndarray) -> Parsed:
     return Parsed({None: values}, codes=codes)
 
 
+def _parse_plain_commas(text: pa.ChunkedArray) -> Parsed | None:
+    """The quick way, where the only marks are commas that cannot all part thousands."""
+    if not pc.any(_matches(text[:_GLANCE], r"^-?\d+,(\d\d?|\d{4,})$")).as_py():
+        return None
+    if pc.any(pc.match_substring(text, ".")).as_py():
+        return None
+    plain = parse_plain(pc.replace_substring(text, ",", "."), ".")
+    return plain and Parsed({",": plain.values["."]})
+
+
 def parse_numbers(text: pa.ChunkedArray, decimal: str | None, thousands: str | None) -> Parsed:
     """Read trimmed text in which whatever is missing is null."""
     if plain := parse_plain(text, decimal):
+        return plain
+    if decimal != "." and (plain := _parse_plain_commas(text)):
         return plain
     present, unit = flags(text.is_valid()), ""
     if thousands and thousands not in ".,":
@@ -117,6 +132,7 @@ def _undecorated(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
         distinct = pc.unique(text).drop_null()
         plain = pa.array(map(_plain_characters, distinct.to_pylist()), pa.string())
         text = plain.take(pc.index_in(text, distinct))
+    text = pc.replace_substring_regex(text, r"^(\p{Sc}) *-$", r"\10")  # an accountant's zero
     found = pc.extract_regex(text, _DECORATED)
 
     def joined(*names: str) -> pa.ChunkedArray:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from truefit.tables.cells import Cells
 from truefit.tables.errors import TableError, listed
-from truefit.tables.formats import NoRowsError, frame_cells, read_cells
+from truefit.tables.formats import Mode, NoRowsError, frame_cells, read_cells
 from truefit.tables.names import match_columns, tidy_names
 from truefit.tables.options import ReadOptions
 from truefit.tables.sources import PathLike, find_files
@@ -35,9 +35,11 @@ def read_table(path: PathLike, **overrides: Any) -> pd.DataFrame:
 def load_table(source: Any, options: ReadOptions | None = None) -> Table:
     """Read all the cells of a path, as `read_table` takes it, or of a data frame."""
     options = options or ReadOptions()
-    parts = list(_parts(source, options, whole=True))
+    parts = list(_parts(source, options, Mode.VALUES))
     name = parts[0].origin.name if len(parts) == 1 else str(source)
-    return Table(parts, name, Typer(options, parts[0].origin, batched=False))
+    skipped_text = any(part.origin.numbers for part in parts)
+    as_typed = _parts(source, options, Mode.WHOLE) if skipped_text else None
+    return Table(parts, name, Typer(options, parts[0].origin, batched=False), as_typed)
 
 
 def read_batches(source: Any, options: ReadOptions | None = None) -> Iterator[Table]:
@@ -46,19 +48,19 @@ def read_batches(source: Any, options: ReadOptions | None = None) -> Iterator[Ta
     A column keeps the kind that it is first given, and numbers are always float64.
     """
     options, typer = options or ReadOptions(), None
-    for part in _parts(source, options, whole=False):
+    for part in _parts(source, options, Mode.BATCHES):
         typer = typer or Typer(options, part.origin, batched=True)
         yield Table([part], part.origin.name, typer)
 
 
-def _parts(source: Any, options: ReadOptions, whole: bool) -> Iterator[Cells]:
+def _parts(source: Any, options: ReadOptions, mode: Mode) -> Iterator[Cells]:
     if not isinstance(source, str | os.PathLike):
         yield frame_cells(source)
         return
     files, header = find_files(source), None
     for file in files:
         try:
-            for part in read_cells(file, options, whole):
+            for part in read_cells(file, options, mode):
                 if os.path.isdir(source):
                     part = _with_partitions(part, file.relative_to(source))
                 header = header or part.table.column_names

@@ -18,15 +18,13 @@ from truefit.tables.errors import TableError, check_expansion
 
 PathLike = str | os.PathLike[str]
 
-BLOCK_BYTES = 16 << 20  # larger blocks parse no faster, and a batch is one block
+BLOCK_BYTES = 8 << 20  # larger blocks parse no faster, and a batch is one block
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8)": "bz2", rb"\xfd7zXZ": "lzma"}
 _TABLE_FILE = re.compile(r"[^._~].*\.(parquet|pq|(csv|tsv)(\.(gz|bz2|xz))?)", re.IGNORECASE)
-# What spreadsheets save. Among all that chardet knows, a rare one often wins on a few words.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
-)
+_FOREIGN_WORD = re.compile(rb"(?<![A-Za-z/])[A-Za-z/]*+[\x80-\xff][/0-9\x40-\xff]*")
+_FEW_BYTES = 12  # so few fit almost any encoding, so only the commonest are considered
+_COMMONEST = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030", "big5")
 
 
 def find_files(path: PathLike) -> list[Path]:
@@ -112,8 +110,17 @@ class Source:
     def _detect(self, block: bytes) -> str:
         import chardet
 
+        # In a table, a few words tell the encoding, and the digits around them would drown them.
+        wide = b"\0" in block[:64] or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        words = block if wide else b" ".join(_FOREIGN_WORD.findall(block))
+        if not wide and len(block) < BLOCK_BYTES:
+            words += b" "  # the last character is known to be whole
         found = chardet.detect(
-            block, max_bytes=len(block), include_encodings=_ENCODINGS, compat_names=False
+            words,
+            max_bytes=len(words),
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            include_encodings=_COMMONEST if len(words) < _FEW_BYTES else None,
+            compat_names=False,
         )["encoding"]
         if found is None:
             raise TableError(

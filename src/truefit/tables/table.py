@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from truefit.tables.cells import Cells, as_text
+from truefit.tables.cells import Cells, as_text, is_text
 from truefit.tables.errors import TableError, counted, listed, quoted
 from truefit.tables.formats import FEATURE
 from truefit.tables.names import find_column, match_columns, tidy_names
@@ -31,17 +31,20 @@ class Table:
         What to call it in a message.
     names : list of str
         The columns' names, distinct and without padding.
-    cells : pyarrow.Table
-        The cells as they were typed, under the header as it was typed.
     """
 
-    def __init__(self, parts: Sequence[Cells], source: str, typer: Typer) -> None:
-        self.source, self._parts, self._typer = source, parts, typer
+    def __init__(
+        self,
+        parts: Sequence[Cells],
+        source: str,
+        typer: Typer,
+        as_typed: Iterable[Cells] | None = None,
+    ) -> None:
+        """`as_typed` reads the parts again, on demand, where they hold numbers without text."""
+        self.source, self._parts, self._typer, self._as_typed = source, parts, typer, as_typed
         self._origin = origin = parts[0].origin
-        self.cells = _stacked([part.table for part in parts])
-        self.names = tidy_names(self.cells.column_names)
-        if not origin.has_header:
-            self.cells = self.cells.rename_columns(self.names)
+        self._cells = _stacked([part.table for part in parts])
+        self.names = tidy_names(self._cells.column_names)
         self._given: dict[str, Kind] = {self.names[at]: k for at, k in origin.declared.items()}
         options = typer.options
         overrides: dict[Kind, tuple[str, ...]]
@@ -50,7 +53,20 @@ class Table:
             self._given |= {self.find(column): kind for column in columns}
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self._cells)
+
+    @property
+    def cells(self) -> pa.Table:
+        """The cells as they were typed, under the header as it was typed."""
+        self._restore_text()
+        return self._cells if self._origin.has_header else self._cells.rename_columns(self.names)
+
+    def _restore_text(self) -> None:
+        if self._as_typed is not None:
+            tables = [part.table for part in self._as_typed]
+            if not tables or (cells := _stacked(tables)).shape != self._cells.shape:
+                raise TableError(f"{self.source} changed while it was being read.")
+            self._cells, self._as_typed = cells, None
 
     def find(self, column: str | int) -> str:
         """The name of the column that a user means; see `find_column`."""
@@ -81,14 +97,30 @@ class Table:
         )
         if unknown := set(asked.values()) - {None, *get_args(Kind)}:
             raise TableError(f"a kind is one of {listed([*get_args(Kind)])}, not {unknown.pop()}.")
-        cells = dict(zip(self.names, self.cells.columns, strict=True))
+        cells = dict(zip(self.names, self._cells.columns, strict=True))
         if self._origin.sparse:
             zeros = pa.chunked_array([np.zeros(len(self))])
             cells = {name: zeros for name in asked if re.fullmatch(rf"{FEATURE}\d+", name)} | cells
         own = match_columns(list(cells), asked, self.source)
         kinds = {own[name]: kind or self._given.get(own[name]) for name, kind in asked.items()}
-        arrays = self._typer.convert(cells, kinds, self.place)
+        unread = (kinds[name] for name in kinds if not is_text(cells[name]))
+        if self._as_typed is not None and set(unread) - {None, "number"}:
+            self._restore_text()
+            return self.typed(asked)
+        try:
+            arrays = self._typer.convert(cells, kinds, self.place)
+        except TableError:
+            if self._as_typed is None:
+                raise
+            self._restore_text()  # the way that other numbers are written may settle it
+            return self.typed(asked)
+        # pandas copies a shared series before it is changed, and a bare array never.
+        shared = {series.to_numpy().ctypes.data: series for series in self._origin.numbers}
         typed = {name: arrays[own[name]] for name in asked}
+        for name, values in typed.items():
+            if isinstance(values, np.ndarray) and not values.flags.writeable:
+                address = values.ctypes.data
+                typed[name] = shared[address] if address in shared else values.copy()
         return pd.DataFrame(typed, index=pd.RangeIndex(len(self)), copy=False)
 
     def with_columns(self, added: Mapping[str, Any] | pd.DataFrame) -> pa.Table:

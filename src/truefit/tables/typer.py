@@ -11,13 +11,12 @@ import pyarrow as pa
 from truefit.compute.threads import parallel_map
 from truefit.tables.cells import Origin, as_text
 from truefit.tables.errors import TableError, counted, listed, quoted
-from truefit.tables.kinds import Column, Rules, read_column
+from truefit.tables.kinds import Column, Rules, look_alikes, read_column
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
 from truefit.tables.options import Kind, ReadOptions
 
 _THREADED_ROWS = 20_000  # with fewer, a column's time is spent in Python
 _CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day", "month")}
-_WANTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
 
 Place = Callable[[int, str], str]
 
@@ -90,8 +89,8 @@ class Typer:
             at, more = int(strays.argmax()), int(strays.sum()) - 1
             value = quoted(as_text(cells.slice(at, 1))[0].as_py())
             raise TableError(
-                f"{place(at, name)} holds {value}, which is not {_WANTED[column.kind]} as the "
-                f"column has them{f' (nor are {more:,} more)' if more else ''}; correct it, or "
+                f"{place(at, name)} holds {value}, which does not fit a column of "
+                f"{column.kind}s{f' (nor do {more:,} more)' if more else ''}; correct it, or "
                 f"pass --missing {value}{'' if imposed else f' or --text {quoted(name)}'}."
             )
         values = column.parsed.values[self._choose(name, column, cells, place)]
@@ -103,7 +102,7 @@ class Typer:
             values = values.astype(np.float64, copy=False)
         elif values.dtype == np.float64 and are_whole(values):
             values = values.astype(int) if (np.abs(values) < EXACT_INTEGERS).all() else values
-        return values if values.flags.writeable else values.copy()
+        return values
 
     def _choose(self, name: str, column: Column, cells: pa.ChunkedArray, place: Place) -> Any:
         assert column.parsed is not None
@@ -131,10 +130,13 @@ class Typer:
 
     def _take_notes(self, name: str, column: Column) -> None:
         if column.remark:
-            self.notes[name, "kind"] = (
-                f"Column {quoted(name)} is text, because {column.remark} (--numbers overrides)."
-            )
+            self.notes[name, "kind"] = f"Column {quoted(name)} is text, because {column.remark}."
         if column.parsed is None:
+            if alike := look_alikes(column.text):
+                self.notes[name, "spelling"] = (
+                    f"Column {quoted(name)} has both {' and '.join(map(quoted, alike))}, "
+                    "which count as different values."
+                )
             return
         if unit := column.parsed.unit:
             how = "5% is read as 0.05" if unit == "%" else f"{quoted(unit)} is left off the numbers"

@@ -66,7 +66,7 @@ def _choose_sheet(book: calamine.CalamineWorkbook, options: ReadOptions, origin:
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
         ]
-        sheets = [book.get_sheet_by_name(name) for name in shown]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
         filled = [sheet for sheet in sheets if sheet.height]
         if not filled:
             raise TableError(f"{origin.name} is empty.")
@@ -84,6 +84,6 @@ def _choose_sheet(book: calamine.CalamineWorkbook, options: ReadOptions, origin:
             raise TableError(
                 f"{origin.name} has no sheet {quoted(options.sheet)}, only {listed(names)}."
             )
-        chosen = book.get_sheet_by_name(name)
+        chosen = book.get_sheet_by_name(name, load_merged_cells=False)
     origin.how.append(f"sheet {quoted(chosen.name)} of a workbook")
     return chosen

@@ -15,6 +15,7 @@ from truefit.tables.cells import as_text, is_text
 from truefit.tables.errors import TableError
 from truefit.tables.formats import frame_cells
 from truefit.tables.names import tidy_names
+from truefit.tables.numbers import parse_plain
 from truefit.tables.sources import BLOCK_BYTES, PathLike
 
 _LINES_AT_ONCE = 65_536
@@ -147,7 +148,8 @@ def _fields(column: pa.ChunkedArray, delimiter: str, decimal: str | None) -> pa.
         text = pc.replace_substring(text, ".", ",")
     characters = b"".join(chunk.buffers()[2] or b"" for chunk in text.chunks)
     could_be_formula = is_text(column) or not pa.types.is_primitive(column.type)
-    if could_be_formula and any(sign in characters for sign in b"-+=@"):
+    signed = any(sign in characters for sign in b"-+=@")
+    if could_be_formula and signed and not parse_plain(text, "."):
         formula = pc.and_not(
             pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)
         )

@@ -1,0 +1,261 @@
+from datetime import date, datetime
+from decimal import Decimal
+from math import nan
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from truefit.tables import ReadOptions, TableError, find_column, kind_of, load_table, read_table
+
+
+@pytest.fixture
+def column(save):
+    """Read cells as the column x of a file with semicolons."""
+
+    def read(cells, kind=None, **options):
+        text = "n;x\n" + "".join(f"{row};{cell}\n" for row, cell in enumerate(cells))
+        return load_table(save(text), ReadOptions(**options)).typed({"x": kind})["x"]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["-.19", "+3", "1e3", "4."], [-0.19, 3, 1000, 4]),
+        (["1,5", "1,234", "1,5E-3"], [1.5, 1.234, 0.0015]),
+        (["1.234", "1.234,5"], [1234, 1234.5]),
+        (["1.234", "1.234.567"], [1234, 1234567]),
+        (["1.234", "0.500"], [1.234, 0.5]),
+        (["1 234,5", "2\xa0000", "3\u202f000,25"], [1234.5, 2000, 3000.25]),
+        (["1'234.5", "12,34,567.5"], [1234.5, 1234567.5]),
+        (["$1,234", "-$5", "$-6", "($7)", "$ (8)", "$ -", "9"], [1234, -5, -6, -7, -8, 0, 9]),
+        (["1.234,50 €", "-3,00 €"], [1234.5, -3]),
+        (["12.3%", "-0.7 %", "1e1%"], [0.123, -0.007, 0.1]),
+        (["(1.5)", "2.5-", "−3.5", "４２"], [-1.5, -2.5, -3.5, 42]),
+        (["1.5 kg", "2kg"], [1.5, 2]),
+        (["1", "?", "NA", "***", " ", "n/a", "#DIV/0!", "None", "NaN", "-"], [1] + [nan] * 9),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+    ],
+)
+def test_numbers(column, cells, expected):
+    np.testing.assert_equal(column(cells).tolist(), expected)
+
+
+@given(st.lists(st.decimals(-(10**9), 10**9, places=2), min_size=1, max_size=5), st.booleans())
+def test_formatted_amounts_are_correctly_rounded(amounts, european):
+    marks = str.maketrans(",.", ".," if european else ",.")
+    frame = pd.DataFrame({"x": [f"{amount:,}".translate(marks) for amount in amounts]})
+    assert load_table(frame).typed()["x"].tolist() == list(map(float, amounts))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["None", "NA", "Low", "null"],
+        ["None", "None"],
+        ["01", "02", "10"],
+        ["123456789012345678901", "123456789012345678902"],
+        ["0x1F", "0x20"],
+        ["1.2.3", "1.2.10"],
+        ["18:00:00", "19:00:00"],
+        ["2010-11", "2011-12", "2012-13"] + ["2009-10"] * 20,
+        ["true", "false", "maybe"],
+        ["2", "3", "4", "5more"] * 5,
+        [f"{n}" for n in range(100, 130)] + [f"PC {n}" for n in range(12)],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_text_stays_as_it_is(column, cells):
+    assert column(cells).tolist() == cells
+
+
+def test_text_that_looks_the_same_is_the_same(column):
+    read = column([" a b ", "a\xa0b", "é", "e\u0301", "", "?"])
+    assert read.fillna("gap").tolist() == ["a b", "a b", "é", "é", "gap", "gap"]
+
+
+def test_categories_that_differ_in_case_are_pointed_out(save):
+    table = load_table(save("x,n\nMale,1\nmale,2\n"))
+    assert table.typed()["x"].tolist() == ["Male", "male"]
+    assert '"Male" and "male"' in table.notes[0]
+
+
+def test_booleans(column):
+    assert column(["TRUE", "false"]).to_numpy().tolist() == [True, False]
+    assert column(["True", "NA"]).tolist() == [True, pd.NA]
+    assert column(["1", "no"], "boolean").tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("2024-01-31", "2024-01-31"),
+        ("2024/1/31 7:05", "2024-01-31 07:05"),
+        ("20240131T070500", "2024-01-31 07:05"),
+        ("31/01/2024", "2024-01-31"),
+        ("1/31/24 12:05 AM", "2024-01-31 00:05"),
+        ("1/31/2024 1:05:06 PM", "2024-01-31 13:05:06"),
+        ("01.02.2024", "2024-02-01"),
+        ("31-Jan-24", "2024-01-31"),
+        ("Wednesday, January 31st, 2024", "2024-01-31"),
+        ("2024年1月31日", "2024-01-31"),
+        ("2024-01", "2024-01-01"),
+        ("2024-01-31T07:05:00.25Z", "2024-01-31 07:05:00.25"),
+        ("2024-01-31T00:05:00+05:30", "2024-01-30 18:35"),
+    ],
+)
+def test_dates(column, cell, expected):
+    assert column([cell, "NA"]).tolist() == [pd.Timestamp(expected), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    ("cell", "message", "override", "expected"),
+    [
+        ("1.234", "1.234 or 1234; pass --decimal", {"decimal": ","}, 1234),
+        ("1,234", "1234 or 1.234; pass --decimal", {"thousands": ","}, 1234),
+        ("01/02/2024", "--day-first", {"day_first": True}, datetime(2024, 2, 1)),
+        ("01/02/2024", "2024-02-01 or 2024-01-02", {"day_first": False}, datetime(2024, 1, 2)),
+    ],
+)
+def test_ambiguity_names_the_value_and_the_override(column, cell, message, override, expected):
+    with pytest.raises(TableError, match=f'row 2, column "x" .* "{cell}".*{message}'):
+        column([cell])
+    assert column([cell], **override)[0] == expected
+
+
+def test_the_rest_of_the_file_settles_an_ambiguity(save):
+    table = load_table(save("a;b;c;d\n1.234;2,5;01/02/2024;13/02/2024\n"))
+    assert table.typed(["a", "c"]).iloc[0].tolist() == [1234, datetime(2024, 2, 1)]
+    assert read_table(save("a,b\n1.234,2\n"))["a"][0] == 1.234
+    assert read_table(save('a,b\n"1,234",2.5\n'))["a"][0] == 1234
+
+
+@pytest.mark.parametrize(
+    ("cells", "stray"),
+    [
+        (["1", "2", "oops"], "oops"),
+        (["1.5", "2.5", "inf"], "inf"),
+        (["1.5", "2.5", "3,5"], "3,5"),
+        (["$1", "$2", "€3"], "€3"),
+        (["5%", "6%", "7"], "7"),
+        (["1 kg", "2 kg", "3 g"], "3 g"),
+        (["1", "2", "10²"], "10²"),
+        (["1.5", "2.5"] + ["ND"] * 40 + [f"{n}.5" for n in range(20)], "ND"),
+        (["1.5", "2.5"] + [f"<{n}" for n in range(20)] + [f"{n}.5" for n in range(30)], "<0"),
+        (["2024-02-28", "2024-02-29", "2024-02-30"], "2024-02-30"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "01/15/2024"),
+    ],
+)
+def test_a_stray_is_named_by_row_and_column(column, cells, stray):
+    with pytest.raises(TableError, match=f'row 4, column "x" of data.csv holds "{stray}"'):
+        column(cells)
+
+
+def test_a_stray_in_the_first_row_does_not_make_it_the_header(save):
+    with pytest.raises(TableError, match='row 2, column "y"'):
+        read_table(save(",name,y\n0,Ann,oops\n1,Bob,2\n2,Cy,3\n3,Di,4\n"))
+
+
+def test_a_stored_number_is_not_read_in_the_convention_of_the_text_beside_it():
+    with pytest.raises(TableError, match="does not fit"):
+        load_table(pd.DataFrame({"x": [1.234, "2,5", "3,5"]})).typed()
+
+
+def test_one_stray_among_many_is_found(column):
+    with pytest.raises(TableError, match=r"row 2,002, .*oops"):
+        column([*range(2000), "oops", *range(2000)])
+
+
+def test_a_stray_stops_only_a_column_that_matters(save):
+    path = save("a,b\n1,1\n2,2\n3,oops\n")
+    assert load_table(path).typed(["a"]).to_dict("list") == {"a": [1, 2, 3]}
+    assert read_table(path, text="B")["b"].tolist() == ["1", "2", "oops"]
+    np.testing.assert_equal(read_table(path, missing="oops")["b"].tolist(), [1, 2, nan])
+
+
+def test_messages_hold_no_terminal_codes(column):
+    with pytest.raises(TableError) as caught:
+        column(["1", "2", "\x1b[2J"])
+    assert str(caught.value).isprintable()
+
+
+def test_missing_values_of_ones_own(column):
+    np.testing.assert_equal(
+        column(["-200", "-200,0", "2,5"], missing=[-200]).values, [nan, nan, 2.5]
+    )
+    assert column(["a", "unknown"], missing="unknown").isna().tolist() == [False, True]
+
+
+def test_kinds_are_imposed_on_one_row(save):
+    table = load_table(save("Code,size,when,day,extra\n1.50,?,45322,20240131,oops\n"))
+    frame = table.typed({"when": "date", "day": "date", "code": "text", "size": "number"})
+    assert list(map(kind_of, (frame[name] for name in frame))) == ["date", "date", "text", "number"]
+    np.testing.assert_equal(frame.iloc[0].tolist(), [datetime(2024, 1, 31)] * 2 + ["1.50", nan])
+    with pytest.raises(TableError, match='row 2, column "extra"'):
+        table.typed({"extra": "number"})
+    with pytest.raises(TableError, match='lacks the columns "sise", "age"'):
+        table.typed(["sise", "code", "age"])
+
+
+def test_a_users_frame_is_typed_alike_and_left_alone():
+    frame = pd.DataFrame(
+        {
+            "marked": [1.234, "?"],
+            "code": ["01", "02"],
+            "floats": [1.5, 2.5],
+            "nullable": pd.array([1, None], "Int64"),
+            "category": pd.Categorical([1, 2]),
+            "day": [date(2024, 1, 31), None],
+            "zoned": pd.to_datetime(["2024-01-31 01:00+01:00", None]),
+            "exact": [Decimal("1.234"), Decimal("2.000")],
+            "lists": [[1], [2]],
+            7: [True, False],
+        }
+    ).set_axis([10, 5])
+    before = frame.copy(deep=True)
+    typed = load_table(frame).typed()
+    first = [1.234, "01", 1.5, 1, "1", *[datetime(2024, 1, 31)] * 2, 1.234, "[1]", True]
+    assert typed.iloc[0].tolist() == first
+    assert list(typed.columns[typed.iloc[1].isna()]) == ["marked", "nullable", "day", "zoned"]
+    typed.loc[0, "floats"] = 9
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_numbers_in_a_frame_become_the_text_that_a_file_would_have():
+    table = load_table(pd.DataFrame({"x": [1.0, 2.5, 1e15, nan]}))
+    assert table.typed({"x": "text"})["x"].fillna("").tolist() == ["1", "2.5", f"{10**15}", ""]
+
+
+def test_frames_of_other_libraries():
+    typed = load_table(pl.DataFrame({"x": ["1", "NA"], "y": ["a", "b"]})).typed()
+    np.testing.assert_equal(typed.to_dict("list"), {"x": [1, nan], "y": ["a", "b"]})
+
+
+NAMES = ["id", "Body Mass", "quality", "2", "pH", "PH"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found"),
+    [(" bodymass", "Body Mass"), ("1", "id"), ("2", "2"), (2, "Body Mass"), ("Last", "PH")],
+)
+def test_a_column_is_found_by_name_or_position(wanted, found):
+    assert find_column(NAMES, wanted) == found
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ("qualty", 'column "qualty" is not in wine.csv; did you mean "quality"?'),
+        ("zzz", 'its columns are "id"'),
+        ("ph", "exact name"),
+        ("0", "columns 1 to 6"),
+    ],
+)
+def test_an_absent_column_is_explained(wanted, message):
+    with pytest.raises(TableError, match=message):
+        find_column(NAMES, wanted, "wine.csv")

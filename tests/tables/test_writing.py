@@ -1,0 +1,97 @@
+import codecs
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from truefit.tables import TableError, atomic_write, load_table, read_batches, write_batches
+
+
+def rows_of(path, **dialect):
+    return list(
+        csv.reader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""), **dialect)
+    )
+
+
+def test_rows_come_back_as_typed_with_the_new_columns(save, tmp_path, tiny_blocks):
+    source = save(" id ,x,x,prediction\n" + '007,1.50,"a, ""b""",NA\n' * 200)
+    batches = (b.with_columns({"prediction": np.full(len(b), 0.1)}) for b in read_batches(source))
+    assert write_batches(batches, tmp_path / "out.csv") == 200
+    expected = " id ,x,x,prediction,prediction_2\n" + '007,1.50,"a, ""b""",NA,0.1\n' * 200
+    assert (tmp_path / "out.csv").read_bytes() == expected.encode()
+
+
+def test_the_inputs_dialect_can_be_kept(save, capsysbinary):
+    table = load_table(save("a;b\n1,5;x\n"))
+    added = {"twice": table.typed()["a"] * 2 + 0.25}
+    write_batches([table.with_columns(added)], delimiter=table.delimiter, decimal=table.decimal)
+    assert capsysbinary.readouterr().out == b"a;b;twice\n1,5;x;3,25\n"
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "-1e5*A1"]
+    harmless = ["-1.5", "+3", "-1,5", "-1e-5", "-5%", "-$3", "-", "a=b"]
+    write_batches([pd.DataFrame({"=name": formulas + harmless})], tmp_path / "out.csv")
+    expected = ["'" + cell for cell in ["=name", *formulas]] + harmless
+    assert rows_of(tmp_path / "out.csv") == [[cell] for cell in expected]
+
+
+def test_a_late_accent_still_gets_the_mark_that_excel_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr("truefit.tables.writing.BLOCK_BYTES", 4)
+    write_batches(
+        (pd.DataFrame({"x": [cell]}) for cell in ("plain", "é", "水")), tmp_path / "a.csv"
+    )
+    assert (tmp_path / "a.csv").read_bytes() == codecs.BOM_UTF8 + "x\nplain\né\n水\n".encode()
+
+
+@given(st.lists(st.tuples(st.text('aé ,;\t"\r\n'), st.floats(allow_nan=False)), min_size=1))
+def test_text_and_floats_survive(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "survive.tsv"
+    write_batches([pd.DataFrame(rows, columns=["a", "b"])], path, overwrite=True)
+    assert [(a, float(b)) for a, b in rows_of(path, delimiter="\t")[1:]] == rows
+
+
+def test_parquet_keeps_types_and_formulas(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, np.nan], "text": ["=1", "007"]})
+    write_batches([frame, frame], tmp_path / "out.parquet")
+    expected = pd.concat([frame, frame], ignore_index=True)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_failed_run_leaves_the_earlier_file_whole(save, tmp_path, name):
+    def interrupted():
+        yield pd.DataFrame({"x": [1]})
+        raise KeyboardInterrupt
+
+    path = save("earlier", name)
+    with pytest.raises(KeyboardInterrupt):
+        write_batches(interrupted(), path, overwrite=True)
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "earlier")]
+
+
+def test_nothing_is_overwritten_unasked(tmp_path):
+    path = tmp_path / "new" / "model"
+    with atomic_write(path) as file:
+        file.write(b"first")
+        assert not path.exists()
+    with pytest.raises(TableError, match="already exists"), atomic_write(path):
+        pass
+    assert path.read_bytes() == b"first"
+    with atomic_write(path, overwrite=True) as file:
+        file.write(b"second")
+    assert path.read_bytes() == b"second"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("", "is a folder"), ("data.csv/out.csv", "cannot be written"), ("a.xlsx", "use .csv")],
+)
+def test_a_place_that_cannot_be_written_is_explained(save, tmp_path, name, message):
+    save("x")
+    with pytest.raises(TableError, match=message):
+        write_batches([pd.DataFrame({"x": [1]})], tmp_path / name, overwrite=True)
