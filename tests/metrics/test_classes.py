@@ -1,3 +1,5 @@
+import enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,3 +139,29 @@ def test_indicators_of_minus_one_are_unset():
 def test_the_brier_score_refuses_a_positive_label_that_is_neither():
     with pytest.raises(ValueError, match="pos_label=Spam is not a valid label"):
         metrics.brier_score_loss(["spam", "ham"], [0.9, 0.1], pos_label="Spam")
+
+
+@pytest.mark.parametrize(
+    "names", [{"b": 1, "a": 0}, {"a": 0, "b": 1}.keys(), {0: "a", 1: "b"}.values()]
+)
+def test_target_names_from_a_dictionary_of_classes(names):
+    report = metrics.classification_report([0, 1, 1], [0, 1, 1], target_names=names)
+    assert report == metrics.classification_report(list("abb"), list("abb"))
+
+
+def test_options_that_match_no_label_are_refused():
+    with pytest.raises(ValueError, match="none of the labels"):
+        metrics.classification_report([0, 1], [0, 1], target_names={"0": "a", "1": "b"})
+    with pytest.raises(ValueError, match="0 and '0'"):
+        metrics.f1_score([0, 1], [0, 1], labels=["0", "1"], average="macro")
+
+
+def test_members_of_a_string_enumeration_stay_distinct():
+    pet = enum.Enum("Pet", {"CAT": "cat", "DOG": "dog"}, type=str)
+    truth = [pet.CAT, pet.DOG, pet.DOG]
+    assert metrics.recall_score(truth, ["cat", "dog", "cat"], pos_label=pet.DOG) == 0.5
+    assert metrics.average_precision_score(truth, [0, 1, 2], pos_label=pet.DOG) == 1
+
+
+def test_integer_scores_beyond_float64_keep_their_order():
+    assert metrics.roc_auc_score([0, 1, 1], [2**60, 2**60 + 1, 2**60 + 2]) == 1

@@ -12,12 +12,12 @@ from truefit.metrics.labels import (
     NotLabelsError,
     Target,
     distinct,
-    family,
     positions,
     read_labels,
     read_target,
     refuse_continuous,
     refuse_kinds,
+    require_one_family,
     union,
 )
 from truefit.metrics.parameters import warn
@@ -197,15 +197,15 @@ class LabelCounts(ClassCounts):
 
     def warn_of_misspelling(self, labels: Array) -> None:
         """Warn if `labels` both names a label that is not in the data and leaves rows out."""
+        require_one_family(self.labels, labels)
         present, given = self.labels.tolist(), labels.tolist()
         absent, unlisted = set(given).difference(present), set(present).difference(given)
         if absent and unlisted:
             dropped = self.cells.counts.sum() - self.cells_of(labels).counts.sum()
             amount = f"Rows of total weight {dropped:g}" if self.weighted else f"{dropped} row(s)"
-            hint = "" if family(labels) == family(self.labels) else " The two differ in type."
             warn(
                 f"labels lists {_some(absent)}, which the data never has. {amount} with "
-                f"{_some(unlisted)}, which it does not list, are dropped.{hint}"
+                f"{_some(unlisted)}, which it does not list, are dropped."
             )
 
 

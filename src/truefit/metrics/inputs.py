@@ -12,6 +12,7 @@ from truefit.metrics.parameters import refuse
 
 # Values in a block: enough to hide the cost of a call, few enough that a copy stays in cache.
 BLOCK_VALUES = 1 << 18
+EXACT_INTEGERS = 2**53
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -66,6 +67,13 @@ def is_missing(value: Any) -> bool:
     if isinstance(value, (float, np.floating)):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def would_round(values: Array) -> bool:
+    """Whether there are integers too large for float64."""
+    if values.dtype.kind == "f" or values.itemsize < 8 or not len(values):
+        return False
+    return max(int(values.max()), -int(values.min())) > EXACT_INTEGERS
 
 
 def require_finite(array: Array, name: str) -> None:

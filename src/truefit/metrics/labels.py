@@ -54,7 +54,7 @@ class Target:
         """Which rows have the label."""
         if self.names is None:
             return self.values == label
-        return (self.names == label)[self.values]
+        return np.array([name == label for name in self.names.tolist()])[self.values]
 
     def codes(self, labels: Array) -> Array:
         """Each row's position in `labels`, which are in order and complete."""
@@ -70,11 +70,15 @@ class Target:
             return "multilabel-indicator"
         values = self.values.data if is_sparse(self.values) else self.values.ravel()
         suffix = "-multioutput" if self.values.ndim == 2 else ""
-        try:
-            count = len(Target(self.name, values, self.names).labels())
-        except NotLabelsError:
-            return "continuous" + suffix
-        return "multiclass" + suffix if count > 2 or suffix else "binary"
+        if self.names is not None:
+            values = self.names if self.names.dtype.kind == "f" else np.arange(len(self.names))
+        if values.dtype.kind == "f":
+            require_finite(values, self.name)
+            if (values != np.rint(values)).any():
+                return "continuous" + suffix
+        if suffix or ((values != values.min()) & (values != values.max())).any():
+            return "multiclass" + suffix
+        return "binary"
 
     def indicators(self) -> Any:
         """A matrix as booleans, sparse if it was; None unless it holds two whole values at most."""
@@ -192,6 +196,8 @@ def _as_labels(labels: list[Any], name: str) -> Array:
         raise _mixed(examples.values(), f"{name} holds")
     if "tuple" in examples or "frozenset" in examples:
         raise ValueError(f"{name} holds {labels[0]!r}; use a binary array for multilabel data.")
+    if "string" in examples:  # NumPy would take an enumeration's name, cut short, for its value
+        return np.array([str.__str__(label) for label in labels])
     return np.array([float(label) if isinstance(label, Decimal) else label for label in labels])
 
 
@@ -229,9 +235,10 @@ def _require_whole(labels: Array, name: str) -> None:
 
 
 def refuse_continuous(target: Target) -> None:
-    """Look at the first rows, so that continuous values are refused before they are counted."""
+    """Look at a few rows, so that continuous values are refused before they are counted."""
     if target.values.dtype.kind == "f" and len(target.values) > _FEW:
-        _require_whole(target.values[: _FEW - 1].astype(np.float64), target.name)
+        spread = target.values[:: len(target.values) // _FEW + 2]
+        _require_whole(spread.astype(np.float64), target.name)
 
 
 def distinct(labels: Array) -> Array:
@@ -245,10 +252,14 @@ def union(first: Array, second: Array) -> Array:
     """The distinct labels of both, in order; in the first's dtype if the second adds none."""
     if first.dtype == second.dtype:
         return distinct(np.concatenate((first, second)))
-    if family(first) != family(second):
-        raise _mixed(first[:1].tolist() + second[:1].tolist(), "got")
+    require_one_family(first, second)
     own, both = distinct(first), distinct(np.concatenate((first, second)))
     return own if len(own) == len(both) else both
+
+
+def require_one_family(first: Array, second: Array) -> None:
+    if len(first) and len(second) and family(first) != family(second):
+        raise _mixed(first[:1].tolist() + second[:1].tolist(), "got")
 
 
 def read_labels(labels: Any) -> Array:

@@ -12,9 +12,8 @@ import numpy as np
 
 from truefit.compute.blocks import reduce_blocks
 from truefit.compute.compile import REORDER, Array, kernel, subroutine
-from truefit.metrics.inputs import BLOCK_VALUES, require_finite, weights_at
+from truefit.metrics.inputs import BLOCK_VALUES, EXACT_INTEGERS, require_finite, weights_at
 from truefit.metrics.operands import (
-    EXACT_INTEGERS,
     needs_copy,
     operands,
     read_values,

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truefit.compute.compile import Array, frozen
-from truefit.metrics.inputs import as_numbers, check_rows
+from truefit.metrics.inputs import as_numbers, check_rows, would_round
 
-EXACT_INTEGERS = 2**53
 # Kernels read these without a copy, at the price of a compilation that only long blocks repay.
 _NATIVE = tuple(map(np.dtype, (np.float64, np.float32, np.int64, np.int32)))
 _LONG = 100_000
@@ -61,7 +60,7 @@ def operands(truth: Array, predicted: Array) -> Operands:
 
 def unrounded_operands(truth: Array, predicted: Array) -> Operands | None:
     """None unless there are integers too large for float64."""
-    if not (_would_round(truth) or _would_round(predicted)):
+    if not (would_round(truth) or would_round(predicted)):
         return None
     high, low = _split(truth.T.ravel())
     predicted_high, predicted_low = _split(predicted.T.ravel())
@@ -70,15 +69,9 @@ def unrounded_operands(truth: Array, predicted: Array) -> Operands | None:
     return Operands(frozen((high - origin) + low), frozen(minus_errors), 0.0, origin)
 
 
-def _would_round(values: Array) -> bool:
-    if values.dtype.kind == "f" or values.itemsize < 8 or not len(values):
-        return False
-    return max(int(values.max()), -int(values.min())) > EXACT_INTEGERS
-
-
 def _split(values: Array) -> tuple[Array, Array]:
     """Two floats whose sum is exactly each value."""
-    if not _would_round(values):
+    if not would_round(values):
         return values.astype(np.float64), np.zeros(len(values))
     low = values & 2047
     return (values - low).astype(np.float64), low.astype(np.float64)

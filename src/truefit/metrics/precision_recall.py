@@ -89,9 +89,11 @@ def ratios(
     zero_division: Any,
     warn_for: Collection[str] = _NAMES,
 ) -> Ratios:
-    if zero_division != "warn" and not (
-        is_number(zero_division) and (zero_division in (0, 1) or isnan(zero_division))
-    ):
+    if is_number(zero_division):
+        valid = zero_division in (0, 1) or isnan(zero_division)
+    else:
+        valid = isinstance(zero_division, str) and zero_division == "warn"
+    if not valid:
         refuse("zero_division", "'warn', 0, 1 or NaN", zero_division)
     if average == "samples":
         if not isinstance(counts, IndicatorCounts):
@@ -152,7 +154,7 @@ def _prepare(
             f"{list(_AVERAGES[: 4 + multilabel])}."
         )
     require_pos_label(pos_label, counts.labels)
-    return counts, np.array([pos_label])
+    return counts, np.array([pos_label], object)
 
 
 def _check_beta(beta: Any) -> None:

@@ -1,6 +1,6 @@
 """The classification report."""
 
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping, ValuesView
 from math import inf
 from numbers import Integral
 from typing import Any
@@ -31,7 +31,7 @@ def classification_report(
 ) -> Any:
     """Precision, recall, F1 and support for each label and on average, as text or a dictionary.
 
-    `target_names` is a name for each label in order, or a mapping from label to name.
+    `target_names` is a name for each label in order, or a mapping between labels and names.
     """
     if not (isinstance(digits, Integral) and digits >= 0):
         refuse("digits", "a whole number, 0 or more", digits)
@@ -58,10 +58,16 @@ def classification_report(
 
 
 def _names(labels: Array, target_names: Any, labels_given: bool) -> list[Any]:
-    if target_names is None or isinstance(target_names, Mapping):
-        known = target_names or {}
-        return [_text(known.get(label, label)) for label in labels.tolist()]
-    if not isinstance(target_names, (list, tuple)):
+    listed = labels.tolist()
+    if target_names is None:
+        return [_text(label) for label in listed]
+    if isinstance(target_names, Mapping):
+        if not any(label in target_names for label in listed):  # the keys are the names
+            target_names = {label: name for name, label in target_names.items()}
+        if not any(label in target_names for label in listed):
+            raise ValueError(f"target_names has none of the labels, such as {listed[:1]}.")
+        return [_text(target_names.get(label, label)) for label in listed]
+    if not isinstance(target_names, (list, tuple, KeysView, ValuesView)):
         target_names = as_array(target_names, "target_names").tolist()
     if len(target_names) != len(labels):
         mismatch = f"{len(labels)}, does not match size of target_names, {len(target_names)}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from truefit.compute.compile import Array, frozen, kernel
 from truefit.compute.threads import parallel_map
-from truefit.metrics.inputs import as_numbers, check_rows, require_finite, weights_at
+from truefit.metrics.inputs import as_numbers, check_rows, require_finite, weights_at, would_round
 from truefit.metrics.labels import Target, read_target, refuse_continuous
 from truefit.metrics.parameters import check_pos_label
 from truefit.metrics.summary import Summary
@@ -87,6 +87,12 @@ class ThresholdCounts(Summary):
     @classmethod
     def of_mask(cls, positive: Array, scores: Array, weights: Array | None = None) -> Self:
         """Sort each class by itself, which needs no index unless there are weights, and merge."""
+        if would_round(scores):
+            values, ranks = np.unique(scores, return_inverse=True)
+            self = cls.of_mask(positive, ranks, weights)
+            self.thresholds[1:] = values[self.thresholds[1:].astype(np.intp)]
+            self.score_type = np.float64
+            return self
         masks = (positive, ~positive)
         if weights is not None:
             masks = (masks[0] & (weights > 0), masks[1] & (weights > 0))
