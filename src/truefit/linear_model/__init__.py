@@ -1,1 +1,8 @@
-"""."""
+"""Least squares and ridge regression."""
+
+from truefit.linear_model.inference import Summary, Uncertainty
+from truefit.linear_model.ordinary import LinearRegression
+from truefit.linear_model.ridge import Ridge
+from truefit.linear_model.ridge_cv import RidgeCV
+
+__all__ = ["LinearRegression", "Ridge", "RidgeCV", "Summary", "Uncertainty"]

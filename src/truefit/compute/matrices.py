@@ -1,0 +1,98 @@
+"""The forms in which a table of numbers reaches a kernel, without a copy of the whole."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
+
+from truefit.compute.compile import Array, frozen
+
+_CACHE_LINE = 64
+
+
+class NotFiniteError(ValueError):
+    """A pass over the data met NaN or infinity, in the data or by overflow."""
+
+
+class Strided(NamedTuple):
+    """A matrix in any memory order, as one Numba type: (i, j) is `values[i * down + j * across]`."""
+
+    values: Array
+    rows: int
+    columns: int
+    down: int
+    across: int
+
+
+class Compressed(NamedTuple):
+    """Sparse rows with sorted columns. Unsigned positions spare Numba a test at each look-up."""
+
+    values: Array
+    columns: Array
+    starts: Array
+
+
+class Columns:
+    """A frame's columns, left where they lie. Indexing gathers rows into a float64 array."""
+
+    ndim = 2
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self.columns = columns
+        self.shape = (len(columns[0]), len(columns))
+
+    def __getitem__(self, rows: Any) -> Array:
+        return np.array([column[rows] for column in self.columns], dtype=np.float64).T
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return self[:]
+
+
+def is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "indptr")
+
+
+def is_float(matrix: Any) -> bool:
+    """Whether kernels can read the matrix where it lies."""
+    return isinstance(matrix, np.ndarray) and matrix.dtype in (np.float64, np.float32)
+
+
+def strided(matrix: Array) -> Strided:
+    if not is_float(matrix):
+        matrix = np.asarray(matrix, np.float64)
+    rows, columns = matrix.shape
+    if matrix.flags.c_contiguous:
+        return Strided(frozen(matrix.reshape(-1)), rows, columns, columns, 1)
+    if matrix.flags.f_contiguous:
+        return Strided(frozen(matrix.T.reshape(-1)), rows, columns, 1, rows)
+    size = matrix.itemsize
+    if any(step < 0 or step % size for step in matrix.strides):
+        return strided(np.ascontiguousarray(matrix))
+    down, across = (step // size for step in matrix.strides)
+    span = (rows - 1) * down + (columns - 1) * across + 1
+    return Strided(
+        as_strided(matrix, (span,), (size,), writeable=False), rows, columns, down, across
+    )
+
+
+def compressed(matrix: Any) -> Compressed:
+    """From a CSR matrix in canonical form."""
+    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    starts = frozen(matrix.indptr, np.uint64)
+    return Compressed(frozen(matrix.data, np.float64), frozen(columns), starts)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64, *, zero: bool = True) -> Array:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size, item = math.prod(shape), np.dtype(dtype).itemsize
+    room = (np.zeros if zero else np.empty)(size + _CACHE_LINE // item, dtype)
+    skip = -room.__array_interface__["data"][0] % _CACHE_LINE // item
+    return room[skip : skip + size].reshape(shape)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

@@ -1,0 +1,178 @@
+"""Check X, y and weights without copying them.
+
+Plain numeric input takes a short cut. Anything else goes to scikit-learn's validation, which
+converts it or words the error. NaN and infinity are left for the pass that reads the data, and
+`explain_not_finite` then names the culprit.
+"""
+
+from numbers import Number
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import Columns, is_sparse
+
+_NUMERIC = "fiub"
+_SMALL_FRAME = 1 << 17  # values; below this a copy is quicker than fetching each column
+
+
+def read_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """X as a numeric array, `Columns` or a canonical CSR matrix. `reset` records its columns."""
+    matrix, names = _plain(X)
+    if matrix is None:
+        matrix = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=_dtypes(X),
+            ensure_all_finite=False,
+        )
+        return _canonical(matrix) if is_sparse(matrix) else matrix
+    if reset:
+        estimator.n_features_in_ = matrix.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+        if names is not None:
+            estimator.feature_names_in_ = np.array(names, dtype=object)
+        return matrix
+    known = vars(estimator).get("feature_names_in_")
+    same_names = names == (None if known is None else known.tolist())
+    if not same_names or matrix.shape[1] != vars(estimator).get("n_features_in_"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    return matrix
+
+
+def _dtypes(X: Any) -> Any:
+    """Arrays of text are refused rather than parsed."""
+    text = isinstance(X, np.ndarray) and X.dtype.kind in "USV"
+    return "numeric" if text else [np.float64, np.float32]
+
+
+def _plain(X: Any) -> tuple[Any, list[str] | None]:
+    """The matrix and its column names, if X is plainly numeric and not empty."""
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    if type(X) in (np.ndarray, np.memmap):
+        usable = X.ndim == 2 and X.size and X.dtype.kind in _NUMERIC
+        return np.asarray(X) if usable else None, None
+    if sparse.issparse(X):
+        usable = X.ndim == 2 and min(X.shape) and X.dtype.kind in _NUMERIC
+        return _canonical(X.tocsr()) if usable else None, None
+    if not (hasattr(X, "columns") and hasattr(X, "to_numpy") and min(X.shape)):
+        return None, None
+    names = X.columns if isinstance(X.columns, list) else X.columns.tolist()
+    kinds = set(map(type, names))
+    if kinds not in ({str}, {int}) or len(set(names)) < len(names):
+        return None, None
+    return _frame_values(X, names), names if kinds == {str} else None
+
+
+def _frame_values(frame: Any, names: list[Any]) -> Any:
+    whole = None
+    if frame.shape[0] * len(names) > _SMALL_FRAME:
+        try:
+            whole = frame.__array__(copy=False)
+        except (ValueError, RuntimeError):  # how pandas and polars say that it takes a copy
+            pass
+    elif len(frame) < 2 or len(set(frame.dtypes)) == 1:  # mixed types each keep their rounding
+        whole = frame.to_numpy()
+    if whole is not None and whole.dtype.kind in _NUMERIC:
+        return whole
+    columns = [frame[name].to_numpy() for name in names]
+    return Columns(columns) if all(part.dtype.kind in _NUMERIC for part in columns) else None
+
+
+def _canonical(matrix: Any) -> Any:
+    if matrix.dtype not in (np.float64, np.float32):
+        matrix = matrix.astype(np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def read_target(estimator: Any, y: Any, rows: int, *, several: bool = False) -> Array:
+    """y as an array of the right length, with one dimension unless `several` targets may be."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(
+            f"This {name} estimator requires y to be passed, but the target y is None."
+        )
+    values = y.to_numpy() if hasattr(y, "to_numpy") and not hasattr(y, "to_pylist") else y
+    if not (type(values) is np.ndarray and values.ndim and values.dtype.kind != "c"):
+        values = check_array(
+            y, ensure_2d=False, dtype=None, ensure_all_finite=False, input_name="y"
+        )
+    if values.ndim != 1:
+        if several:
+            check_array(values, dtype=None, ensure_all_finite=False, input_name="y")
+        else:
+            values = column_or_1d(values, warn=True)
+    if len(values) != rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{rows}, {len(values)}]"
+        )
+    return np.asarray(values)
+
+
+def read_numbers(estimator: Any, y: Any, rows: int, *, several: bool = False) -> Array:
+    """A regression target, as float64."""
+    values = read_target(estimator, y, rows, several=several)
+    try:
+        return values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must hold a number in every row for a regression: {error}") from None
+
+
+def read_weights(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Number):
+        sample_weight = np.full(rows, sample_weight)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim != 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar, got {weights.ndim}D array.")
+    if len(weights) != rows:
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(rows,)}!")
+    least, most = weights.min(), weights.max()
+    if not np.isfinite(least + most):
+        raise ValueError("Input sample_weight contains NaN or infinity.")
+    if least < 0:
+        raise ValueError(f"Negative values in data passed to `sample_weight`, such as {least:g}.")
+    if most == 0:
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. "
+            "Sample weights must contain at least one non-zero number."
+        )
+    return weights
+
+
+def require_fitted(estimator: Any, attribute: str) -> None:
+    if attribute not in vars(estimator):
+        raise NotFittedError(
+            f"This {type(estimator).__name__} instance is not fitted yet. Call 'fit' first."
+        )
+
+
+def require_finite(X: Any, y: Array | None = None) -> None:
+    for name, values in (("X", X.data if is_sparse(X) else X), ("y", y)):
+        if values is not None and not np.isfinite(values := np.asarray(values)).all():
+            where = np.argwhere(~np.isfinite(values))[0].tolist()
+            try:
+                assert_all_finite(values, input_name=name)
+            except ValueError as error:
+                place = "" if is_sparse(X) and name == "X" else f" The first is at {name}{where}."
+                raise ValueError(f"{error}{place}") from None
+
+
+def explain_not_finite(X: Any, y: Array | None = None) -> NoReturn:
+    require_finite(X, y)
+    raise ValueError(
+        "The sums over the data are not finite. The input data may contain large values and "
+        "need to be preprocessed: divide them by a power of ten."
+    )

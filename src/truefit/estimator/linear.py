@@ -1,0 +1,30 @@
+"""Apply linear coefficients to rows."""
+
+from typing import Any
+
+import numpy as np
+
+from truefit.compute.blocks import row_blocks
+from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
+from truefit.compute.threads import parallel_map
+from truefit.estimator.inputs import require_finite
+
+_BLOCK_VALUES = 1 << 18
+
+
+def linear_values(X: Any, coef: Any, intercept: Any) -> Array:
+    """X @ coef.T + intercept. NaN or infinity in X shows in the result, and is refused."""
+    rows, columns = X.shape
+    with np.errstate(invalid="ignore", over="ignore"):
+        if is_sparse(X) or is_sparse(coef) or (isinstance(X, np.ndarray) and X.dtype == coef.dtype):
+            values = (X if is_sparse(X) else np.asarray(X)) @ coef.T
+        else:  # converted a block at a time
+            blocks = row_blocks(rows, max(_BLOCK_VALUES // columns, 256))
+            values = np.concatenate(parallel_map(lambda block: X[block] @ coef.T, blocks))
+        if is_sparse(values):
+            values = values.toarray()
+        if is_sparse(coef) or not np.isfinite(values.sum()):  # sparse products skip the zeros
+            require_finite(X)
+    values += intercept
+    return np.asarray(values)

@@ -1,0 +1,65 @@
+"""Rules for constructor parameters, which are checked at `fit`."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from truefit.metrics import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class Rule:
+    wording: str
+    holds: Callable[[Any], Any]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(f"{self.wording} or {other.wording}", lambda v: self.holds(v) or other.holds(v))
+
+
+def one_of(*words: str) -> Rule:
+    wording = "a str among {" + ", ".join(map(repr, words)) + "}"
+    return Rule(wording, lambda value: isinstance(value, str) and value in words)
+
+
+def number(interval: str, holds: Callable[[Any], bool]) -> Rule:
+    wording = f"a float in the range {interval}"
+    return Rule(wording, lambda value: isinstance(value, float | Real) and holds(value))
+
+
+def whole(least: int) -> Rule:
+    wording = f"an int in the range [{least}, inf)"
+    return Rule(wording, lambda value: isinstance(value, int | Integral) and int(value) >= least)
+
+
+NONE = Rule("None", lambda value: value is None)
+FLAG = Rule("a bool", lambda value: isinstance(value, bool | np.bool_))
+INTEGER = Rule("an int", lambda value: isinstance(value, Integral))
+CALLABLE = Rule("a callable", callable)
+DICT = Rule("a dict", lambda value: isinstance(value, dict))
+SEQUENCE = Rule("an array-like", lambda v: hasattr(v, "__len__") and not isinstance(v, str | dict))
+FINITE = number("(-inf, inf)", math.isfinite)
+POSITIVE = number("(0.0, inf)", lambda value: 0 < value < math.inf)
+NOT_NEGATIVE = number("[0.0, inf)", lambda value: 0 <= value < math.inf)
+SEED = NONE | whole(0) | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState))
+SPLITS = (
+    NONE
+    | whole(2)
+    | Rule(
+        "a splitter or an iterable of splits",
+        lambda v: not isinstance(v, str) and (hasattr(v, "split") or hasattr(v, "__iter__")),
+    )
+)
+SCORING = NONE | CALLABLE | Rule("a scorer's name", lambda value: isinstance(value, str))
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        if not rule.holds(value := getattr(estimator, name)):
+            raise InvalidParameterError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.wording}. "
+                f"Got {value!r} instead."
+            )

@@ -1,0 +1,114 @@
+"""Ridge regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from truefit.compute.compile import Array
+from truefit.estimator.parameters import (
+    FLAG,
+    NONE,
+    NOT_NEGATIVE,
+    SEED,
+    SEQUENCE,
+    Rule,
+    one_of,
+    whole,
+)
+from truefit.linear_model.base import FixedPenaltyModel
+from truefit.solvers.least_squares.solve import Solution
+
+_DENSE_ONLY = ("svd", "cholesky", "saga")  # with an intercept, in scikit-learn
+_UNCOUNTED = ("svd", "cholesky", "sparse_cg", "lbfgs")  # its n_iter_ is None for these
+
+
+class Ridge(FixedPenaltyModel):
+    """Least squares plus `alpha` times the squared length of the coefficients.
+
+    Parameters
+    ----------
+    alpha : the penalty, or one for each target. The intercept is not penalised.
+    fit_intercept : whether to fit a constant term.
+    positive : whether to hold every coefficient at or above zero.
+    copy_X, max_iter, tol, solver, random_state : accepted for scikit-learn's sake, in the
+        combinations that it accepts. Every setting gives the same, exact, answer.
+
+    Attributes
+    ----------
+    coef_ : (features,) or (targets, features).
+    intercept_ : a number, or (targets,).
+
+    Examples
+    --------
+    >>> Ridge(alpha=2.0).fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([1.])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "alpha": NOT_NEGATIVE | SEQUENCE,
+        "fit_intercept": FLAG,
+        "copy_X": FLAG,
+        "max_iter": NONE | whole(1),
+        "tol": NOT_NEGATIVE,
+        "solver": one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
+        "positive": FLAG,
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def _alphas(self, targets: int) -> Array:
+        alphas = np.asarray(self.alpha, np.float64).ravel()
+        if len(alphas) not in (1, targets):
+            raise ValueError(
+                "Number of targets and number of penalties do not correspond: "
+                f"{len(alphas)} != {targets}"
+            )
+        if not all(0 <= alpha < np.inf for alpha in alphas.tolist()):
+            raise ValueError(f"alpha must be finite and not negative, but is {self.alpha!r}")
+        return np.full(targets, alphas)
+
+    def _check_combination(self, X: Any) -> None:
+        if self.solver == "lbfgs" and not self.positive:
+            raise ValueError("'lbfgs' solver can be used only when positive=True; use 'auto'")
+        if self.positive and self.solver not in ("auto", "lbfgs"):
+            raise ValueError(
+                f"solver={self.solver!r} does not support positive fitting; use 'auto'"
+            )
+        if self.solver in _DENSE_ONLY and self.fit_intercept and sparse.issparse(X):
+            raise ValueError(
+                f"solver={self.solver!r} does not support fitting the intercept on sparse data; "
+                "use 'auto'"
+            )
+
+    def _store(self, solution: Solution, dtype: Any, *, flat: bool) -> None:
+        super()._store(solution, dtype, flat=flat)
+        chosen = "lbfgs" if self.positive else "sparse_cg" if solution.steps else "cholesky"
+        self.solver_ = chosen if self.solver == "auto" else self.solver
+        steps = np.full(len(solution.intercepts), max(solution.steps, 1), np.int32)
+        self.n_iter_ = None if self.solver in _UNCOUNTED else steps
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not (self.solver in _DENSE_ONLY and self.fit_intercept)
+        return tags

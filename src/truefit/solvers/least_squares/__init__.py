@@ -1,0 +1,1 @@
+"""Least squares and ridge regression. `solve.py` chooses among the routes."""

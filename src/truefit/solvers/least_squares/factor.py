@@ -1,0 +1,111 @@
+"""A factorised least-squares problem, and what follows from it without the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from truefit.compute.compile import Array
+from truefit.solvers.least_squares.batch import Batch, choose_units
+from truefit.solvers.least_squares.moments import Moments, summarise
+
+# Below this share of a column's norm, doubled-precision elimination has only its own rounding.
+_ARITHMETIC_NOISE = 2e-14
+
+
+def noise_levels(rounding: Array, raw_norms: Array, shifted_norms: Array) -> Array:
+    """How much of each column may be rounding. A column that adds no more than this is dependent.
+
+    A dependent column collects the rounding of the columns that make it up, so the level grows
+    with the square root of their number.
+    """
+    carried = np.sqrt(len(rounding) + 1) * rounding * raw_norms
+    return np.maximum(carried, _ARITHMETIC_NOISE * shifted_norms)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """The centred, weighted columns `basis` of X are Q @ triangle, with Q orthonormal.
+
+    The other columns of X, then the targets, are regressed on the basis. All is in the data's
+    own units. A ridge penalty counts as extra rows, sqrt(alpha) I against targets of zero.
+    """
+
+    basis: Array
+    dependent: Array
+    triangle: Array
+    slopes: Array  # (basis, dependent + targets)
+    intercepts: Array  # (targets,)
+    residual_norms: Array  # (targets,)
+    means: Array  # of X and then Y; zeros without an intercept
+    noise: Array  # of each column of X
+    rounding: Array
+    weight: float
+    rows: int
+    centred: bool
+    alpha: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.basis)
+
+    @property
+    def features(self) -> int:
+        return len(self.noise)
+
+    @property
+    def dependence(self) -> Array:
+        """The dependent columns as mixes of the basis, without the terms that are mere rounding."""
+        mixes = self.slopes[:, : len(self.dependent)]
+        sizes = np.abs(mixes) * np.hypot.reduce(self.triangle, axis=0, initial=0.0)[:, None]
+        return np.where(sizes > self.noise[self.dependent], mixes, 0.0)
+
+    def reduced(self) -> tuple[Array, Array]:
+        """Q'X and Q'Y: a problem of `rank` rows with the same solutions."""
+        X = np.empty((self.rank, self.features))
+        X[:, self.basis] = self.triangle
+        X[:, self.dependent] = self.triangle @ self.dependence
+        return X, self.triangle @ self.slopes[:, len(self.dependent) :]
+
+    def intercepts_for(self, coef: Array) -> Array:
+        return np.asarray(self.means[self.features :] - self.means[: self.features] @ coef)
+
+    def shortest_solution(self) -> tuple[Array, Array]:
+        """Coefficients (features, targets) of least norm, and their intercepts."""
+        coef = self.shorten(self.slopes[:, len(self.dependent) :])
+        return coef, self.intercepts_for(coef) if len(self.dependent) else self.intercepts
+
+    def shorten(self, basic: Array) -> Array:
+        """The shortest coefficients on all columns that fit as these do on the basis alone."""
+        coef = np.zeros((self.features, basic.shape[1]))
+        coef[self.basis] = basic
+        if len(self.dependent) and (mixes := self.dependence).any():
+            # Whatever the dependent columns take on, the basis gives up.
+            linked, live = mixes.any(axis=1), mixes.any(axis=0)
+            coef[self.dependent[live]] = _ridge_of_one(mixes[linked][:, live], basic[linked])
+            coef[self.basis] -= mixes @ coef[self.dependent]
+        return coef
+
+    def moments(self) -> Moments:
+        """Moments of rows that stand for the fitted ones, so that more rows can join them."""
+        X, Y = self.reduced()
+        d, targets = self.features, Y.shape[1]
+        spread = Batch(
+            np.vstack([X, np.zeros((targets, d))]), np.vstack([Y, np.diag(self.residual_norms)])
+        )
+        units = choose_units(spread, centre=False)
+        moments, ones = summarise(spread, units), d + targets
+        moments.sums[:, :, ones] = 0.0  # these rows are deviations, and their shift is the mean
+        moments.sums[0, ones, ones] = self.weight
+        moments.sums[0, range(d), range(d)] -= self.alpha * units.scale[:d] * units.scale[:d]
+        units.shift[:ones] = self.means
+        return replace(moments, rounding=self.rounding, rows=self.rows)
+
+
+def _ridge_of_one(A: Array, b: Array) -> Array:
+    """The t that minimises |b - A t|² + |t|². Sorting and pivoting make QR safe at any scaling."""
+    stacked = np.vstack([A, np.eye(A.shape[1])])
+    order = np.argsort(-np.abs(stacked).max(axis=1), kind="stable")
+    padded = np.vstack([b, np.zeros((A.shape[1], b.shape[1]))])
+    projected, triangle, pivots = linalg.qr_multiply(stacked[order], padded[order].T, pivoting=True)
+    return np.asarray(linalg.solve_triangular(triangle, projected.T)[np.argsort(pivots)])
