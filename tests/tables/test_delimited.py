@@ -117,6 +117,11 @@ def test_a_wrong_encoding_is_named(save):
         (",x\n0,1.5\n1,2.5\n", ["column_1", "x"], 2),
         ('"x" "y"\n"1" 2.5 3\n"2" 3.5 4\n"3" 1.5 2\n', ["column_1", "x", "y"], 3),
         (" x ,x,x_2,\tx\n1,2,3,4\n", ["x", "x_3", "x_2", "x_4"], 1),
+        ("a b\n1 2\n", ["a", "b"], 1),
+        ("place\nroom 1\nroom 2\nroom 3\n", ["place"], 3),
+        ("g;x\n1;1,5\n2;2,5\n3;3,5\n\nSumme;7,5\n", ["g", "x"], 3),
+        ("Exported,2024-01-31\n\nx,y\n1,2\n3,4\n", ["x", "y"], 2),
+        ("x,y,z\n,-,-\n1,2,3\n", ["x", "y", "z"], 1),
         ("price\n1,5\n2,25\n3\n", ["price"], 3),
         ("full name\nAnn Lee\nBob Ray\n", ["full name"], 2),
         ("when\n2024-01-01 10:00\n2024-01-02 11:00\n2024-01-03 12:00\n", ["when"], 3),
@@ -202,6 +207,11 @@ def test_blocks_cut_anywhere_give_the_same_rows(rows, size):
 def test_what_cannot_be_read_is_explained(save, content, message):
     with pytest.raises(TableError, match=message):
         read_table(save(content))
+
+
+def test_a_lone_comment_mark_is_no_table(save):
+    with pytest.raises(TableError, match="no rows"):
+        read_table(save("#"), delimiter="space")
 
 
 def test_limits_on_unpacking_and_on_one_row(save, monkeypatch):

@@ -166,6 +166,16 @@ def test_a_stored_number_is_not_read_in_the_convention_of_the_text_beside_it():
         load_table(pd.DataFrame({"x": [1.234, "2,5", "3,5"]})).typed()
 
 
+def test_a_stray_after_a_blank_row_does_not_start_a_new_table(save):
+    with pytest.raises(TableError, match='row 5, column "y"'):
+        read_table(save("name,y\nAnn,1\nBob,2\n\nCy,oops\nDi,4\nEd,5\n"))
+
+
+def test_other_columns_do_not_settle_what_a_column_contradicts(save):
+    with pytest.raises(TableError, match=r"1197 or 1\.197"):
+        read_table(save("a;b\n2,6;1,197\n1,5;913\n"))
+
+
 def test_one_stray_among_many_is_found(column):
     with pytest.raises(TableError, match=r"row 2,002, .*oops"):
         column([*range(2000), "oops", *range(2000)])

@@ -81,7 +81,7 @@ def _header(rows: list[list[str]], layout: Layout, dialect: Dialect) -> list[str
 
 def _is_introduced(header: list[str], width: int) -> bool:
     """As in "# x y" and "Data: x y"."""
-    return len(header) == width + 1 and header[0].endswith(("#", ":", "%"))
+    return len(header) == width + 1 > 1 and header[0].endswith(("#", ":", "%"))
 
 
 def _narrow_preamble(rows: list[list[str]], start: int) -> None:

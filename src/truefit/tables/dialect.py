@@ -82,9 +82,10 @@ def _is_aligned(lines: list[bytes]) -> bool:
             return False
     if len(run) == len(lines) and min(map(len, words)) > 2:
         return True
-    if len(lines[0].split()) == 1 and len(run) == len(lines) - 1 and ":" in words[-1][-1]:
-        return False  # one column of dates with times
-    return all(len(row) > 1 and any(map(looks_like_value, row)) for row in words)
+    numbers = all(re.fullmatch(r"[-+\d.,eE]+", word) for word in words[-1])
+    if len(lines[0].split()) == 1 and len(run) == len(lines) - 1 and not numbers:
+        return False  # one column, of addresses or of dates with times
+    return all(len(row) > 1 and any(map(looks_like_value, row)) for row in words[1:] or words)
 
 
 def whole_rows(blocks: Iterable[bytes], dialect: Dialect, source: str) -> Iterator[bytes]:

@@ -89,7 +89,7 @@ class _Sample:
 
     def header(self) -> int | None:
         """Of the rows above the data that could be names, the one with the most distinct cells."""
-        best, best_rank, widest_record = None, (0, False), 0
+        best, best_rank, widest_record, records = None, (0, False), 0, 0
         for index, row in enumerate(self.rows[: SAMPLE_ROWS // 2]):
             after_gap = index > 0 and not any(self.rows[index - 1])
             slip = (
@@ -105,7 +105,10 @@ class _Sample:
                     break
             elif self.values_and_words(row)[0]:
                 widest_record = max(widest_record, _filled(row))
-                if widest_record > 2 or best_rank[0] > 2:  # wider than "Exported, 2024-01-31"
+                records += best is not None
+                # Only a few details such as "Exported, 2024-01-31" may stand above the header.
+                detail = max(widest_record, best_rank[0]) <= 2 and not looks_like_value(row[0])
+                if not detail or (records > 1 and self.fill <= 2):
                     break
         return None if best is None or self._recurs(best) else best
 
@@ -125,7 +128,7 @@ class _Sample:
         if index + 1 >= len(self.rows) or not self.value_columns:
             return False
         row, below = self.rows[index], self.rows[index + 1 :]
-        if len(row) > 1 and all(re.fullmatch(r":?[-=]+:?", cell) for cell in row):
+        if _filled(row) > 1 and all(re.fullmatch(r"(:?[-=]+:?)?", cell) for cell in row):
             return True
         values, words = self.values_and_words(row)
         marked = any(re.fullmatch(r"[(\[].*[)\]]|[$€£¥%]|°[CF]", word) for word in words)

@@ -21,6 +21,15 @@ _CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day
 Place = Callable[[int, str], str]
 
 
+def _jars(values: np.ndarray, marked: np.ndarray) -> bool:
+    """Whether a reading sets 1.197 beside 913, so that the mark may part thousands after all."""
+    if values.dtype.kind != "f":
+        return False
+    sizes = np.abs(values)
+    with_mark, bare = sizes[marked & (sizes > 0)], sizes[~marked & (sizes > 0)]
+    return bool(len(bare) and np.median(bare) > 30 * np.median(with_mark))
+
+
 class Typer:
     """Types a file's columns, and remembers its decisions for the batches that follow."""
 
@@ -118,7 +127,7 @@ class Typer:
             delimiter = self.origin.delimiter
             if delimiter is None or (chosen is None and delimiter in ", "):
                 return "."
-        if chosen is not None:
+        if chosen is not None and not _jars(readings[chosen], one != other):
             self.conventions[name] = chosen
             return chosen
         if column.kind == "number":
