@@ -9,9 +9,24 @@ from typing import Any
 __version__ = "0.1.0"
 
 _PACKAGES = ("datasets", "linear_model", "metrics", "model_selection", "svm")
-_HOMES: dict[str, str] = {"read_table": "tables"}
+_HOMES: dict[str, str] = {
+    "compare": "evaluation",
+    "evaluate": "evaluation",
+    "score_predictions": "evaluation",
+    "read_table": "tables",
+}
 
-__all__ = ["datasets", "linear_model", "metrics", "model_selection", "read_table", "svm"]
+__all__ = [
+    "compare",
+    "datasets",
+    "evaluate",
+    "linear_model",
+    "metrics",
+    "model_selection",
+    "read_table",
+    "score_predictions",
+    "svm",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,95 @@
+"""Rows and columns of anyone's X: arrays, sparse matrices, frames, or a list of documents."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` are float64, with NaN where missing. Categories are numbered in no useful order."""
+
+    name: str
+    values: Array
+    numeric: bool
+
+
+def indexable(X: Any) -> Any:
+    """X in a form whose rows can be taken. Arrays and frames stay as they are."""
+    if hasattr(X, "tocsr"):
+        return X.tocsr()
+    if hasattr(X, "shape"):
+        return X
+    if isinstance(X, (str, bytes, dict)) or not hasattr(X, "__len__"):
+        raise TypeError(f"X must be an array, a frame or a list of rows, not {type(X).__name__}")
+    if len(X) and isinstance(X[0], (list, tuple, np.ndarray)) and len(set(map(len, X))) == 1:
+        array = np.asarray(X)
+        return array if array.dtype.kind in "fiub" else np.asarray(X, dtype=object)
+    return list(X)
+
+
+def row_count(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take(X: Any, rows: Array) -> Any:
+    if type(X) is np.ndarray and X.flags.c_contiguous:
+        return X.take(rows, axis=0)
+    if isinstance(X, np.ndarray) or is_sparse(X):
+        return X[rows]
+    if isinstance(X, list):
+        return [X[row] for row in rows.tolist()]
+    return X.take(rows) if hasattr(X, "take") else X[rows]
+
+
+def column_names(X: Any) -> list[str]:
+    """A frame's names, or x0, x1... None at all for what is not a table."""
+    if hasattr(X, "columns"):
+        return [str(name) for name in getattr(X, "column_names", X.columns)]
+    shape: tuple[int, ...] = getattr(X, "shape", (0,))
+    return [f"x{j}" for j in range(shape[1] if len(shape) == 2 else int(len(shape) == 1))]
+
+
+def column(X: Any, j: int, name: str = "") -> Column:
+    """Column j of a dense X."""
+    if hasattr(X, "iloc"):
+        values = X.iloc[:, j] if X.ndim == 2 else X
+    elif hasattr(X, "columns"):
+        values = (X.column(j) if hasattr(X, "column_names") else X.to_series(j)).to_numpy()
+    elif isinstance(X, list):
+        values = np.fromiter(X, object, len(X))
+    else:
+        values = np.asarray(X).reshape(len(X), -1)[:, j]
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
+        return Column(name, np.asarray(values, np.float64), True)
+    return Column(name, *_read_other(values))
+
+
+def columns(X: Any, most: int) -> list[Column]:
+    """The columns of a few rows; none if there are more than `most`."""
+    names = column_names(X)
+    if len(names) > most:
+        return []
+    dense = X.toarray() if is_sparse(X) else X
+    return [column(dense, j, name) for j, name in enumerate(names)]
+
+
+def _read_other(values: Any) -> tuple[Array, bool]:
+    import pandas as pd
+
+    series = pd.Series(values, copy=False).infer_objects()
+    if series.dtype.kind in "fiub":
+        return series.to_numpy(np.float64, na_value=np.nan), True
+    if series.dtype.kind in "mM":
+        return (series - series.min()).dt.total_seconds().to_numpy(
+            np.float64, na_value=np.nan
+        ), True
+    try:
+        codes = pd.factorize(series)[0]
+    except TypeError:  # dictionaries and lists do not hash
+        codes = pd.factorize(series.map(repr))[0]
+    return np.where(codes < 0, np.nan, codes), False

@@ -1,0 +1,123 @@
+"""Find rows that are copies of each other, as opposed to alike by chance.
+
+Two rows agree by chance about as often as they agree on the left half of the columns, times how
+often on the right half. Copies agree on the whole row far more often than that.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
+from truefit.evaluation.columns import column, column_names, row_count
+
+# Dependence between the halves makes chance agreement up to this much more common.
+_BEYOND_CHANCE = 10
+# A row that comes up more often than both of these is a common case, such as an empty form.
+_COMMON_ROWS, _COMMON_SHARE = 50, 0.02
+_FEW_COLUMNS = 8  # up to here, one fine-grained column may be all that tells rows apart
+_LEAST_LEVELS = 20  # to judge a column's grain
+_SAMPLED_VALUES = 20_000
+
+
+@dataclass(frozen=True)
+class Copies:
+    sets: Array  # for each row; copies share a number
+    count: int  # rows that repeat an earlier one
+    example: tuple[int, int]  # the positions of a row and its copy
+
+
+def find_copies(X: Any, y: Array) -> Copies | None:
+    """Rows with the same X or, where chance explains those, with the same X and y."""
+    width = len(column_names(X))
+    if not width:
+        return None
+    if not is_sparse(X) and not _agreement(_hash(X, {0, width // 2, width - 1})):
+        return None
+    left, right = _hash(X, range(width // 2)), _hash(X, range(width // 2, width))
+    whole = _mix(left, right)
+    if not (agreement := _agreement(whole)):
+        return None
+    grain = _grain(X, width)
+    if agreement <= _BEYOND_CHANCE * grain * _agreement(left) * _agreement(right):
+        target = _bits(y.astype(np.float64))
+        chance = grain * agreement * _agreement(target)
+        if y.dtype.kind == "f":
+            chance *= _fineness(y)
+        whole = _mix(whole, target)
+        # A class or a count may simply follow from X; a finely measured quantity does not.
+        if _agreement(whole) <= _BEYOND_CHANCE * chance or _follows(whole, agreement):
+            return None
+    return _sets(whole)
+
+
+def _follows(whole: Array, agreement: float) -> bool:
+    """Whether rows that share X mostly share y too, and there are few distinct rows."""
+    both = _agreement(whole)
+    return both > agreement / 2 and both * len(whole) > _BEYOND_CHANCE
+
+
+def _sets(keys: Array) -> Copies | None:
+    rows = np.arange(len(keys))
+    _, first, sets, sizes = np.unique(keys, True, True, True)
+    common = sizes > max(_COMMON_ROWS, _COMMON_SHARE * len(keys))
+    original = np.where(common[sets], rows, first[sets])
+    repeats = np.flatnonzero(original != rows)
+    if not len(repeats):
+        return None
+    numbers = np.cumsum(original == rows) - 1
+    return Copies(numbers[original], len(repeats), (int(original[repeats[0]]), int(repeats[0])))
+
+
+def _agreement(keys: Array) -> float:
+    """The share of the pairs of rows that have the same key."""
+    ordered = np.sort(keys)
+    differs = ordered[1:] != ordered[:-1]
+    if differs.all():
+        return 0.0
+    sizes = np.diff(np.flatnonzero(differs), prepend=-1, append=len(keys) - 1).astype(np.float64)
+    return float(sizes @ (sizes - 1)) / (len(keys) * (len(keys) - 1))
+
+
+def _grain(X: Any, width: int) -> float:
+    if is_sparse(X) or width > _FEW_COLUMNS:
+        return 1.0
+    found = (column(X, j) for j in range(width))
+    return min((_fineness(each.values) for each in found if each.numeric), default=1.0)
+
+
+def _fineness(values: Array) -> float:
+    """The share of a column's ties that rounding explains: 1 on a grid, near 0 off any."""
+    sample = values[:_SAMPLED_VALUES]
+    gaps = np.diff(np.unique(sample[np.isfinite(sample)]))
+    return float(gaps.min() / np.median(gaps)) if len(gaps) >= _LEAST_LEVELS else 1.0
+
+
+def _hash(X: Any, chosen: Iterable[int]) -> Array:
+    keys = np.zeros(row_count(X), np.uint64)
+    if is_sparse(X):
+        part = X[:, list(chosen)]
+        terms = _mix(_mix(part.indices.astype(np.uint64), np.uint64(1)), _bits(part.data))
+        sums = np.append(np.uint64(0), np.cumsum(terms * (part.data != 0)))
+        return np.diff(sums[part.indptr])
+    for j in chosen:
+        keys = _mix(keys, _bits(column(X, j).values))
+    return keys
+
+
+def _bits(values: Array) -> Array:
+    numbers = np.add(values, 0.0, dtype=np.float64)  # -0.0 is 0.0
+    numbers[np.isnan(numbers)] = np.nan
+    return numbers.view(np.uint64)
+
+
+def _mix(keys: Array, more: Any) -> Array:
+    mixed = keys * np.uint64(0x9E3779B97F4A7C15)
+    mixed += more
+    mixed ^= mixed >> np.uint64(32)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(29)
+    return mixed

@@ -1,0 +1,1 @@
+"""Reasons to doubt a score, each with its evidence and a next step."""

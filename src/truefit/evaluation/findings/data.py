@@ -1,0 +1,112 @@
+"""Findings from the data alone: copies, leaks and collinear columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.evaluation.columns import Column, column_names, columns, take
+from truefit.evaluation.copies import Copies
+from truefit.evaluation.findings.leaks import find_leak
+from truefit.evaluation.findings.mixes import EXACT, Correlations, Mix
+from truefit.evaluation.folds import Split
+from truefit.evaluation.layout import listed
+from truefit.evaluation.result import Finding
+from truefit.evaluation.target import Target
+
+_SAMPLED_ROWS, _SAMPLED_VALUES = 10_000, 2_000_000
+_MOST_COLUMNS = 5000  # checked one by one
+_MOST_MIXED_COLUMNS = 500  # checked together, at a cost that grows with the cube
+_COLLINEAR = 1e-4  # a variance inflation of 10,000: standard errors a hundred times as wide
+_LEAST_COPIES, _LEAST_COPIED_SHARE = 5, 0.01
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct rows, few enough to look at closely."""
+
+    rows: Array
+    columns: list[Column]
+    target: Target
+
+    @classmethod
+    def of(cls, X: Any, target: Target, copies: Copies | None, seed: int) -> Self:
+        everything = np.arange(len(target.values))
+        rows = everything if copies is None else np.unique(copies.sets, return_index=True)[1]
+        width = min(max(len(column_names(X)), 1), _MOST_COLUMNS)
+        if len(rows) > (most := min(_SAMPLED_ROWS, _SAMPLED_VALUES // width)):
+            rows = np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+        return cls(rows, columns(take(X, rows), _MOST_COLUMNS), target.at(rows))
+
+    @cached_property
+    def _correlations(self) -> Correlations | None:
+        """Of the columns and then the target, if it varies."""
+        if len(self.columns) > _MOST_MIXED_COLUMNS:
+            return None
+        target = Column("", self.target.values.astype(np.float64), True)
+        both = Correlations([*self.columns, target])
+        return both if both.columns and both.columns[-1] is target else None
+
+    @cached_property
+    def leak(self) -> Finding | None:
+        return find_leak(self.columns, self.target, self._correlations)
+
+    @cached_property
+    def collinear(self) -> Finding | None:
+        both = self._correlations
+        if both is None or both.rows < 2 * len(both.columns):
+            return None
+        found = both.dependent(len(both.columns) - 1, _COLLINEAR)
+        mixes = [mix for mix in found if not _is_one_hot(mix)]
+        if not mixes:
+            return None
+        first, subjects = mixes[0], [mix.subject.name for mix in mixes]
+        how = "exactly" if first.unexplained <= EXACT else "almost exactly"
+        formula = first.formula() or f"a weighted sum of {listed(first.names)}"
+        also = f" The like holds for {listed(subjects[1:])}." if subjects[1:] else ""
+        return Finding(
+            "collinear",
+            f"Column {listed(subjects[:1])} is {how} {formula}.{also} Predictions are not harmed, "
+            "but these columns' coefficients cannot be told apart. To read them, drop "
+            f"{listed(subjects)}.",
+            tuple(dict.fromkeys(name for mix in mixes for name in [mix.subject.name, *mix.names])),
+            {"r2": 1 - first.unexplained},
+        )
+
+
+def _is_one_hot(mix: Mix) -> bool:
+    """A category's indicators always add up to one, and nobody needs telling."""
+    two_valued = all(len(np.unique(each.values)) == 2 for each in [mix.subject, *mix.terms])
+    return two_valued and (len(mix.terms) > 1 or bool(mix.slopes[0] < 0))
+
+
+def judge_copies(copies: Copies | None, splits: list[Split]) -> Finding | None:
+    if copies is None:
+        return None
+    rows = len(copies.sets)
+    if copies.count < max(_LEAST_COPIES, _LEAST_COPIED_SHARE * rows):
+        return None
+    crossing = np.zeros(rows, bool)
+    for split in splits:
+        trained = np.zeros(rows, bool)
+        trained[copies.sets[split.train(rows)]] = True
+        crossing[split.test] |= trained[copies.sets[split.test]]
+    if crossed := int(crossing.sum()):
+        effect = (
+            f"With these splits, {crossed:,} test rows have a copy among the training rows, so the "
+            "scores may be too good. Remove the copies, or use the default folds."
+        )
+    else:
+        effect = (
+            "Copies were kept in one fold, so the scores are fair, but those rows count more than "
+            "once. Remove them if they are accidents."
+        )
+    original, copy = copies.example
+    return Finding(
+        "duplicates",
+        f"{copies.count:,} of {rows:,} rows repeat an earlier row (counting from 1, row "
+        f"{copy + 1:,} repeats row {original + 1:,}). {effect}",
+        evidence={"copies": copies.count, "tested_on_a_copy": crossed, "example": [original, copy]},
+    )

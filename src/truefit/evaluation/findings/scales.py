@@ -1,0 +1,91 @@
+"""Whether a model that measures distances was given columns of very different sizes."""
+
+from typing import Any
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
+from truefit.evaluation.columns import column_names, columns
+from truefit.evaluation.layout import figure, listed
+from truefit.evaluation.result import Finding
+from truefit.evaluation.target import Target
+
+_DWARFS = 10  # times the spread, so a hundred times the weight in a squared distance
+_MOST_COLUMNS = 2000
+_BEYOND_C = 30  # a support vector moves a prediction by C at most
+
+
+def last_step(model: Any) -> Any:
+    """The estimator at the end of any pipelines and searches."""
+    return _unwrap(model, None)[0]
+
+
+def inspect_scales(model: Any, X: Any, target: Target) -> Finding | None:
+    """Judge what reaches the last step of a fitted model."""
+    final = last_step(model)
+    settings = final.get_params(deep=False) if hasattr(final, "get_params") else {}
+    svm = {"C", "Cs", "nu"} & set(settings) and {"kernel", "gammas", "loss"} & set(settings)
+    if not (svm or "n_neighbors" in settings):
+        return None
+    if "precomputed" in (settings.get("kernel"), settings.get("metric")):
+        return None
+    return _of_columns(_unwrap(model, X)[1], X) or _of_target(settings, target)
+
+
+def _unwrap(model: Any, X: Any) -> tuple[Any, Any]:
+    if hasattr(model, "best_estimator_"):
+        return _unwrap(model.best_estimator_, X)
+    if hasattr(model, "steps"):
+        passed = X if X is None or len(model.steps) == 1 else model[:-1].transform(X)
+        return _unwrap(model.steps[-1][1], passed)
+    return model, X
+
+
+def _of_columns(received: Any, original: Any) -> Finding | None:
+    if is_sparse(received):  # counts and indicators, which centring would fill in
+        return None
+    found = [each for each in columns(received, _MOST_COLUMNS) if each.numeric]
+    spreads = np.array([_spread(each.values) for each in found])
+    varied = np.sort(spreads[spreads > 0])
+    if len(varied) < 2 or varied[-1] < _DWARFS * (typical := varied[(len(varied) - 1) // 2]):
+        return None
+    names = [found[j].name for j in np.argsort(-spreads) if spreads[j] >= _DWARFS * typical]
+    theirs = column_names(received) == column_names(original) or hasattr(received, "columns")
+    subject = f"Column {listed(names[:1])}" if theirs else "One prepared column"
+    return Finding(
+        "unscaled",
+        f"{subject} varies {varied[-1] / typical:,.0f} times as widely as a typical one (standard "
+        f"deviation {figure(varied[-1])} against {figure(typical)}), and this model weighs columns "
+        "by their size. Scale them: make_pipeline(StandardScaler(), model).",
+        tuple(names) if theirs else (),
+        {"ratio": float(varied[-1] / typical)},
+    )
+
+
+def _spread(values: Array) -> float:
+    """The standard deviation; for an indicator, that of a balanced one, however rare it is."""
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0.0
+    least, most = values.min(), values.max()
+    indicator = least in (0, -1) and most == 1 and ((values == least) | (values == most)).all()
+    return float((most - least) / 2 if indicator or least == most else values.std())
+
+
+def _of_target(settings: dict[str, Any], target: Target) -> Finding | None:
+    if target.labels is not None or not {"C", "epsilon", "kernel"} <= set(settings):
+        return None
+    spread, C, epsilon = float(target.values.std()), settings["C"], settings["epsilon"]
+    if 0 < spread < epsilon:
+        problem = f"less than epsilon={epsilon:g}, within which errors are ignored"
+    elif settings["kernel"] == "rbf" and spread > _BEYOND_C * C:
+        problem = f"far more than C={C:g} lets the model follow"
+    else:
+        return None
+    return Finding(
+        "unscaled",
+        f"The target's standard deviation is {figure(spread)}, {problem}. Use TunedSVR, or scale "
+        "the target: TransformedTargetRegressor(model, transformer=StandardScaler()).",
+        evidence={"target_deviation": spread},
+    )

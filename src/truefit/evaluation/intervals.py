@@ -1,0 +1,86 @@
+"""From a score and its standard error to a 95% interval.
+
+The aim is the score, on new rows, of the model fitted on all rows. Resampling sees only how the
+test rows vary. The fitted models vary too, and share their rows, so every interval is widened.
+The constants are held to their coverage and width by benchmarks/suites/coverage.py.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from truefit.evaluation.measures import Measure
+from truefit.evaluation.resampling import Cuts, Replicates
+
+_WIDENING = 1.15
+# A sample that happens to lack the rare large errors looks both better and surer than it is, so
+# a loss's interval reaches further up than down.
+_REACH_DOWN, _REACH_UP = 0.95, 1.2
+_EXACT = 1e-20  # a loss below this share of the baseline's is rounding
+
+Transform = Callable[[Any], Any]
+_SAME: tuple[Transform, Transform] = (np.asarray, np.asarray)
+# To a loss from 0 up, and back. The forms of the squared error thus share one interval.
+_AS_LOSS: dict[str, tuple[Transform, Transform]] = {
+    "rmse": (np.square, np.sqrt),
+    "mse_score": (lambda score: 1 / score - 1, lambda loss: 1 / (1 + loss)),
+    "r2": (lambda score: 1 - score, lambda loss: 1 - loss),
+    "explained_variance": (lambda score: 1 - score, lambda loss: 1 - loss),
+}
+
+
+def reach(cuts: Cuts) -> float:
+    """How many standard errors an interval spans on each side."""
+    return _WIDENING * float(special.stdtrit(cuts.freedom, 0.975))
+
+
+def interval(
+    measure: Measure, value: float, baseline: float, found: Replicates, cuts: Cuts, trials: float
+) -> tuple[float, float]:
+    """`trials` is how many independent rows a share rests on, should resampling not tell."""
+    metric, error = measure.metric, found.standard_error()
+    if not math.isfinite(value):
+        return value, value
+    if metric is not None and metric.task == "classification" and metric.greater_is_better:
+        least, most = metric.range
+        span = most - least
+        low, high = _of_share((value - least) / span, error / span, reach(cuts), trials)
+        low, high = least + span * low, least + span * high
+    elif metric is not None and (metric.name in _AS_LOSS or not metric.greater_is_better):
+        to_loss, back = _AS_LOSS.get(metric.name, _SAME)
+        with np.errstate(all="ignore"):
+            loss, trivial = to_loss(np.array([value, baseline]))
+            ends = _of_loss(loss, found.standard_error(to_loss), trivial, cuts)
+            low, high = np.clip(np.sort(back(np.array(ends))), *metric.range)
+    else:
+        # With no variation to go by, a few unseen rows may still be as bad as the baseline.
+        margin = reach(cuts) * error or abs(value - baseline) * _unseen_share(cuts)
+        low, high = value - margin, value + margin
+    return float(min(low, value)), float(max(high, value))
+
+
+def _of_share(share: float, error: float, z: float, trials: float) -> tuple[float, float]:
+    """Wilson's interval, at the number of trials that would give this standard error."""
+    if error > 1e-12 and 0 < share < 1:
+        trials = share * (1 - share) / error**2
+    pull = z * z / trials
+    half = math.sqrt(max(0.0, pull * share * (1 - share)) + pull * pull / 4)
+    return max(0, (share + pull / 2 - half) / (1 + pull)), min(
+        1, (share + pull / 2 + half) / (1 + pull)
+    )
+
+
+def _of_loss(loss: float, error: float, trivial: float, cuts: Cuts) -> tuple[float, float]:
+    """An interval on the scale of logarithms, which keeps a loss positive."""
+    if loss <= _EXACT * trivial:
+        return 0.0, trivial * _unseen_share(cuts)
+    spread = reach(cuts) * min(error / loss, 1.0)
+    return loss * np.exp(-_REACH_DOWN * spread), loss * np.exp(_REACH_UP * spread)
+
+
+def _unseen_share(cuts: Cuts) -> float:
+    """The largest share of cases that so many rows could all plausibly miss."""
+    return 1 - 0.025 ** (1 / cuts.count)

@@ -1,0 +1,125 @@
+"""The truth beside what was predicted, and the trivial prediction to hold that against."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.evaluation.layout import listed
+from truefit.evaluation.measures import Measure
+from truefit.evaluation.result import Task
+from truefit.evaluation.target import Target
+from truefit.metrics import ThresholdCounts
+from truefit.metrics.inputs import as_numbers, require_finite
+from truefit.metrics.labels import union
+
+
+@dataclass(frozen=True)
+class Predictions:
+    truth: Target
+    values: Array  # in the form of the truth's
+    positive: int = 1  # of two classes
+    decision: Array | None = None  # of two classes: higher means positive
+    probabilities: Array | None = None  # (rows, classes)
+
+    @classmethod
+    def read(
+        cls, y_true: Any, y_pred: Any, task: Task, y_score: Any, y_proba: Any, pos_label: Any
+    ) -> Self:
+        truth, made = Target.read(y_true, task, "y_true"), Target.read(y_pred, task, "y_pred")
+        rows = len(truth.values)
+        if len(made.values) != rows:
+            raise ValueError(f"y_true has {rows:,} rows, but y_pred has {len(made.values):,}")
+        if truth.labels is None or made.labels is None:
+            if y_score is not None or y_proba is not None:
+                raise ValueError("y_score and y_proba are for classification")
+            return cls(truth, made.values.copy())
+        labels = union(truth.labels, made.labels)
+        truth = Target(labels.searchsorted(truth.labels)[truth.values], labels, truth.name)
+        positive, binary = positive_class(truth, pos_label), len(labels) == 2
+        if y_score is not None and not binary:
+            raise ValueError(f"y_score is for two classes, and there are {len(labels)}")
+        if binary and np.ndim(y_proba) == 1:
+            chance = _numbers(y_proba, "y_proba", (rows,))
+            y_proba = np.column_stack([1 - chance, chance] if positive else [chance, 1 - chance])
+        table = None if y_proba is None else _numbers(y_proba, "y_proba", (rows, len(labels)))
+        decision = None if y_score is None else _numbers(y_score, "y_score", (rows,))
+        if decision is None and binary and table is not None:
+            decision = table[:, positive]
+        return cls(truth, labels.searchsorted(made.labels)[made.values], positive, decision, table)
+
+    @property
+    def available(self) -> set[str]:
+        """The kinds of input that these predictions offer to a metric."""
+        return offered(self.decision is not None, self.probabilities is not None)
+
+    def at(self, rows: Any) -> "Predictions":
+        decision, table = (
+            None if each is None else each[rows] for each in (self.decision, self.probabilities)
+        )
+        return Predictions(self.truth.at(rows), self.values[rows], self.positive, decision, table)
+
+    def summarise(self, measure: Measure) -> Any:
+        """What the measure is computed from."""
+        truth, metric = self.truth.values, measure.metric
+        if metric is None:
+            return self.truth.decode(truth).copy(), self.truth.decode(self.values).copy()
+        if metric.takes in ("values", "labels"):
+            settings = {key: value for key, value in measure.options.items() if key == "threshold"}
+            return metric.summary.of(truth, self.values, **settings)
+        table: Any = self.probabilities
+        if metric.takes == "probabilities":
+            return metric.summary.of(truth, table, labels=np.arange(table.shape[1]))
+        ranked = enumerate(table.T) if self.decision is None else [(self.positive, self.decision)]
+        each = [ThresholdCounts.of_mask(truth == label, scores) for label, scores in ranked]
+        return [counts for counts in each if counts.positives and counts.negatives]
+
+
+def offered(decision: bool, probabilities: bool) -> set[str]:
+    kinds = {"scores": decision or probabilities, "probabilities": probabilities}
+    return {"values", "labels", *(kind for kind, present in kinds.items() if present)}
+
+
+def positive_class(target: Target, pos_label: Any) -> int:
+    labels = [] if target.labels is None else target.labels.tolist()
+    if pos_label is not None and (len(labels) != 2 or pos_label not in labels):
+        found = f"the classes are {listed(labels)}" if labels else "this is a regression"
+        raise ValueError(f"pos_label={pos_label!r} must be one of two classes, and {found}")
+    return 1 if pos_label is None else labels.index(pos_label)
+
+
+def trivial(made: Predictions, known: Target) -> Predictions:
+    """Predictions that ignore X: the mean of `known`, or its commonest class and class shares."""
+    rows = len(made.values)
+    if known.labels is None:
+        first = known.values[0]  # about which the mean of a constant is exact
+        return replace(made, values=np.full(rows, first + (known.values - first).mean()))
+    shares = known.counts / known.counts.sum()
+    return replace(
+        made,
+        values=np.full(rows, shares.argmax()),
+        decision=None if made.decision is None else np.zeros(rows),
+        probabilities=None if made.probabilities is None else np.tile(shares, (rows, 1)),
+    )
+
+
+def concatenate(parts: list[Predictions]) -> Predictions:
+    def joined(arrays: list[Any]) -> Any:
+        return None if any(each is None for each in arrays) else np.concatenate(arrays)
+
+    return Predictions(
+        replace(parts[0].truth, values=joined([part.truth.values for part in parts])),
+        joined([part.values for part in parts]),
+        parts[0].positive,
+        joined([part.decision for part in parts]),
+        joined([part.probabilities for part in parts]),
+    )
+
+
+def _numbers(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    numbers = as_numbers(values, name).astype(np.float64)
+    if numbers.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}, not {numbers.shape}")
+    require_finite(numbers, name)
+    return numbers
