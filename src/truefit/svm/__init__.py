@@ -1,1 +1,7 @@
-"""."""
+"""Support vector machines."""
+
+from truefit.svm.classifier import SVC
+from truefit.svm.regressor import SVR
+from truefit.svm.tuned import TunedSVC, TunedSVR
+
+__all__ = ["SVC", "SVR", "TunedSVC", "TunedSVR"]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from truefit.compute.compile import Array, frozen, kernel
+from truefit.compute.compile import Array, kernel
 from truefit.compute.gram import (
     DEPTH,
     STRIP,
@@ -126,7 +126,7 @@ def _sparse_gram(block: Batch, units: Units) -> Array:
     sparse, rest = _sparse_z(block, units)
     weights = np.ones(len(rest)) if block.weights is None else block.weights
     gram, weighted = np.zeros((len(units.shift),) * 2), rest * weights[:, None]
-    add_sparse_rows(compressed(sparse), frozen(weights), gram)
+    add_sparse_rows(compressed(sparse), weights.copy(), gram)
     features, used = sparse.shape[1], sparse.shape[1] + rest.shape[1]
     gram[:used, features:used] = np.vstack([sparse.T @ weighted, rest.T @ weighted])
     return gram

@@ -1,0 +1,163 @@
+"""Kernel values of dense points, in register-sized tiles that are used as soon as they are made."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truefit.compute.compile import Array, kernel, subroutine
+from truefit.compute.matrices import Compressed, Strided, aligned
+from truefit.compute.simd import LANES, exp2, fma, lanes_of, load, load_doubles, store
+from truefit.compute.tiles import TILE_VECTORS, products, row_distances, row_products
+from truefit.solvers.kernel_svm.formula import Formula, apply
+
+_SOURCE_BYTES = 1 << 18  # source points that stay in L2 while the targets stream past
+
+
+class Pack(NamedTuple):
+    """Centred, scaled points in groups as wide as a tile: (groups, features, width).
+
+    `direct` asks for RBF distances from differences, where the expansion would cancel.
+    """
+
+    values: Array
+    terms: Array
+    count: int
+    direct: bool
+
+
+def tile_width(dtype: Any) -> int:
+    return TILE_VECTORS * LANES * 8 // np.dtype(dtype).itemsize
+
+
+def pack(X: Strided, rows: Array, centre: Array, scale: float, dtype: Any, direct: bool) -> Pack:
+    width = tile_width(dtype)
+    groups = -(-len(rows) // width)
+    values, terms = (
+        aligned((groups, X.columns, width), dtype, zero=False),
+        np.empty(groups * width, dtype),
+    )
+    _gather(X, rows, centre, scale, values, terms)
+    return Pack(values, terms, len(rows), direct)
+
+
+@kernel(fastmath=("contract",))
+def _gather(
+    X: Strided, rows: Array, centre: Array, scale: float, values: Array, terms: Array
+) -> None:
+    groups, features, width = values.shape
+    starts, squares = np.empty(width, np.uint64), np.empty(width)
+    for group in range(groups):
+        for lane in range(width):  # the last point fills the last group
+            starts[lane], squares[lane] = (
+                rows[min(group * width + lane, len(rows) - 1)] * X.down,
+                0.0,
+            )
+        for k in range(features):
+            column, out, middle = X.values[k * X.across :], values[group, k], centre[k]
+            for lane in range(width):
+                out[lane] = (column[starts[lane]] - middle) * scale
+            for lane in range(width):
+                squares[lane] += np.float64(out[lane]) * np.float64(out[lane])
+        for lane in range(width):
+            terms[group * width + lane] = -squares[lane] / 2
+
+
+@subroutine()
+def _operand(points: Pack, i: int) -> Any:
+    _, features, width = points.values.shape
+    return points.values, i // width * features * width + i % width, 1, width
+
+
+@kernel()
+def fill_row(
+    formula: Formula, a: Pack, i: int, b: Pack, groups: tuple[int, int], out: Array, at: int
+) -> None:
+    """The kernel values of point i of `a` with a range of the groups of `b`."""
+    _, features, width = b.values.shape
+    lanes, point = lanes_of(out), _operand(a, i)
+    for group in range(*groups):
+        others, here = (
+            (b.values, group * features * width, lanes, width),
+            at + (group - groups[0]) * width,
+        )
+        if a.direct:
+            row_distances(point, others, features, (out, here, 0, lanes))
+            for spot in range(here, here + width, lanes):
+                store(out, spot, exp2(load(out, spot) * -0.5))
+        else:
+            row_products(point, others, features, (out, here, 0, lanes))
+    if not a.direct:
+        apply(
+            formula,
+            out,
+            at,
+            (groups[1] - groups[0]) * width,
+            a.terms[i],
+            b.terms,
+            groups[0] * width,
+        )
+
+
+@kernel()
+def _fill_tile(formula: Formula, a: Pack, i: int, b: Pack, group: int, out: Array, at: int) -> None:
+    """The kernel values of LANES points of `a` with one group of `b`, into rows of `out`."""
+    _, features, width = b.values.shape
+    lanes, stride, rows = lanes_of(out), out.shape[1], min(LANES, a.count - i)
+    if a.direct or rows == 1:
+        for row in range(rows):
+            fill_row(formula, a, i + row, b, (group, group + 1), out, at + row * stride)
+        return
+    others = (b.values, group * features * width, lanes, width)
+    products(_operand(a, i), others, features, (out, at, stride, lanes))
+    for row in range(rows):
+        apply(
+            formula,
+            out,
+            at + row * stride,
+            TILE_VECTORS * lanes,
+            a.terms[i + row],
+            b.terms,
+            group * width,
+        )
+
+
+@kernel()
+def fill_matrix(formula: Formula, a: Pack, b: Pack, first: int, last: int, out: Array) -> None:
+    """The columns of K(a, b) that belong to groups `first` to `last`. Rows are padded to LANES."""
+    for group in range(first, last):
+        for i in range(0, a.count, LANES):
+            _fill_tile(formula, a, i, b, group, out, i * out.shape[1] + group * b.values.shape[2])
+
+
+@subroutine()
+def spread(
+    coefs: Compressed, source: int, values: Array, at: int, count: int, out: Array, first: int
+) -> None:
+    """Add a source's kernel values, times its coefficients, to the outputs that it belongs to."""
+    for p in range(coefs.starts[source], coefs.starts[source + 1]):
+        coef, start = coefs.values[p], np.int64(coefs.columns[p]) * out.shape[1] + first
+        for offset in range(0, count, LANES):
+            value = load_doubles(values, at + offset)
+            store(out, start + offset, fma(value, coef, load(out, start + offset)))
+
+
+@kernel()
+def expand(
+    formula: Formula,
+    a: Pack,
+    coefs: Compressed,
+    b: Pack,
+    first: int,
+    last: int,
+    tile: Array,
+    out: Array,
+) -> None:
+    """out += coefs' K(a, b), for groups `first` to `last` of `b`. Sums are float64."""
+    width = TILE_VECTORS * lanes_of(tile)
+    chunk = max(_SOURCE_BYTES // (a.values.shape[1] * tile.itemsize * width), 2) * width
+    for top in range(0, a.count, chunk):
+        for group in range(first, last):
+            for i in range(top, min(top + chunk, a.count), LANES):
+                _fill_tile(formula, a, i, b, group, tile, np.int64(0))
+                for row in range(min(LANES, a.count - i)):
+                    spread(coefs, i + row, tile, row * width, width, out, group * width)

@@ -1,0 +1,87 @@
+"""Decomposition: optimise a working set, then tell the other rows what moved.
+
+Rows that are stuck at a bound are set aside while the rest converge, and caught up afterwards in
+one product, however often each beta moved meanwhile.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.compute.threads import checkpoint
+from truefit.solvers.kernel_svm.kernels import Kernel, product
+from truefit.solvers.kernel_svm.smo import State, optimise
+from truefit.solvers.kernel_svm.working_set import select, survey
+
+_SET_SIZE = 512  # larger sets need fewer passes over the rows, but each SMO step scans the set
+_KEPT = 0.5
+_SET_SHARE = 0.2  # of its violation that a working set is left with
+_WHOLE_VALUES = 2048  # up to about this many rows are one working set
+_WHOLE_STEPS = 1.0
+_SHRINK_BELOW = 0.6
+_SHRUNK_SHARE = 0.03  # of the violation, after which the rows set aside are looked at again
+_STEP_CYCLES = 1.5  # for each member of the set
+_NONE = np.empty(0, np.int64)
+
+
+@dataclass
+class Descent:
+    kernel: Kernel
+    shrinking: bool
+    most_steps: float
+    watch: Callable[[float], None]
+    most_work: float = np.inf
+    steps: int = 0
+    work: float = 0.0  # rough cycles: a clock that gives the same reading on every run
+
+    @property
+    def may_continue(self) -> bool:
+        return self.steps < self.most_steps and self.work < self.most_work
+
+    def descend(self, rows: Array, state: State, goal: float, top: bool = True) -> None:
+        """Bring the violation among these rows down to `goal`, if the allowance lasts."""
+        targets, members, before = None, _NONE, -1
+        while self.may_continue and self.steps > before:
+            checkpoint()
+            before, seen = self.steps, survey(state)
+            if top:
+                self.watch(seen.violation)
+            if seen.violation <= goal:
+                return
+            if self.shrinking and 128 < len(rows) and seen.live < _SHRINK_BELOW * len(rows):
+                nearer = max(goal, _SHRUNK_SHARE * seen.violation)
+                self._descend_live(rows, state, seen.live_rows(), nearer)
+            elif len(rows) <= max(_SET_SIZE, _WHOLE_VALUES / self.kernel.cost**0.5):
+                state.residual[:] = self._optimise(rows, state, np.arange(len(rows)), goal, 0.0)[1]
+            else:
+                targets = self.kernel.targets(rows) if targets is None else targets
+                members = select(seen, members, int(_KEPT * _SET_SIZE), _SET_SIZE)
+                moved, _ = self._optimise(rows, state, members, goal / 2, _SET_SHARE)
+                state.residual[:] -= self.effect(rows[members], moved, targets, len(rows))
+
+    def _optimise(
+        self, rows: Array, state: State, members: Array, goal: float, share: float
+    ) -> tuple[Array, Array]:
+        size = len(members)
+        most = int(min(self.most_steps - self.steps, max(_WHOLE_STEPS * size, 4_000_000 // size)))
+        block = self.kernel.block(rows[members])
+        steps, moved, residual = optimise(block, state, members, goal, share, most)
+        self.steps += steps
+        self.work += size * (steps * _STEP_CYCLES + size * self.kernel.cost) + 100_000
+        return moved, residual
+
+    def _descend_live(self, rows: Array, state: State, live: Array, goal: float) -> None:
+        kept, aside = np.flatnonzero(live), np.flatnonzero(~live)
+        inner = state.take(kept)
+        self.descend(rows[kept], inner, goal, top=False)
+        moved = inner.beta - state.beta[kept]
+        state.beta[kept], state.residual[kept] = inner.beta, inner.residual
+        targets = self.kernel.targets(rows[aside])
+        state.residual[aside] -= self.effect(rows[kept], moved, targets, len(aside))
+
+    def effect(self, rows: Array, moved: Array, targets: object, count: int) -> Array:
+        changed = np.flatnonzero(moved)
+        self.work += len(changed) * count * self.kernel.cost
+        return product(self.kernel, rows[changed], moved[changed], targets, count)

@@ -1,0 +1,313 @@
+"""What the solver asks of a kernel, for dense points, sparse points and a stored matrix.
+
+Points take two roles. *Sources* carry coefficients, and their sum is evaluated at *targets*.
+Both are prepared once and can be used many times.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from truefit.compute.blocks import row_blocks
+from truefit.compute.compile import Array, frozen, kernel
+from truefit.compute.matrices import Compressed, Strided, aligned, compressed, round_up
+from truefit.compute.simd import LANES
+from truefit.compute.threads import parallel_map
+from truefit.solvers.kernel_svm import dense, sparse
+from truefit.solvers.kernel_svm.formula import RBF, Formula
+from truefit.solvers.points import Points
+
+import os
+
+_THREAD_CYCLES = float(os.environ.get("TC", 400_000))  # work that repays handing it to a thread
+_CALL_CYCLES = 100_000_000  # work between chances for Ctrl-C
+_LAZY_FEATURES = 64  # up to here, a row of a block costs little more alone than in a tile
+_INDEX_POINTS = 4096  # targets whose running inner products stay in L1
+_CANCELLING = 1e6  # squared distance from the centre, in widths of the kernel
+_NO_POINTS = dense.Pack(np.empty((0, 0, 0)), np.empty(0), 0, False)
+
+
+class Block(NamedTuple):
+    """The kernel matrix of a working set. Row i is `values[slots[i]]`; -1 means not made yet."""
+
+    values: Array
+    slots: Array
+    diagonal: Array
+    formula: Formula
+    points: dense.Pack
+
+
+class Kernel(Protocol):
+    @property
+    def cost(self) -> float:
+        """Rough cycles for one value."""
+
+    @property
+    def exact(self) -> "Kernel":
+        """The same kernel in float64."""
+
+    def doubts(self, rows: Array) -> tuple[Array, Array]:
+        """Rounding in K(i, j) is at most the first's entry i times the second's entry j."""
+
+    def diagonal(self, rows: Array) -> Array: ...
+
+    def block(self, rows: Array) -> Block: ...
+
+    def sources(self, rows: Array) -> Any: ...
+
+    def targets(self, rows: Array) -> Any: ...
+
+    def expand(self, sources: Any, coefs: Compressed, targets: Any, outputs: int) -> Array:
+        """coefs' K(sources, targets), with perhaps some spare columns at the end."""
+
+
+def product(kernel: Kernel, rows: Array, coefs: Array, targets: Any, count: int) -> Array:
+    """The sum of coefs_j K(rows_j, i) at each of the `count` targets."""
+    starts, zeros = _one_each(1 << len(rows).bit_length())
+    single = Compressed(frozen(coefs), zeros, starts)
+    return kernel.expand(kernel.sources(rows), single, targets, 1)[0, :count]
+
+
+@lru_cache(maxsize=32)
+def _one_each(size: int) -> tuple[Array, Array]:
+    return frozen(np.arange(size + 1), np.uint64), frozen(np.zeros(size), np.uint32)
+
+
+def _ready(values: Array, count: int) -> Block:
+    diagonal = np.zeros(values.shape[1])
+    diagonal[:count] = values.diagonal()[:count]
+    return Block(values, np.arange(count), diagonal, Formula(RBF, 0.0), _NO_POINTS)
+
+
+def _shares(groups: int, cycles: float) -> list[slice]:
+    """Ranges of target groups. Each value is summed within one, so threads change no bits."""
+    pieces = min(cycles / _THREAD_CYCLES, max(4, cycles / _CALL_CYCLES))
+    return row_blocks(groups, int(groups / pieces) + 1) if pieces > 2 else [slice(0, groups)]
+
+
+@dataclass(frozen=True)
+class DenseKernel:
+    formula: Formula
+    X: Strided
+    centre: Array
+    dtype: Any = np.float64
+    direct: bool = False
+
+    @classmethod
+    def of(cls, formula: Formula, points: Points, *, centred: bool) -> Self:
+        plain = cls(formula, points.dense, points.means * centred)
+        if formula.kind != RBF or points.squares.sum() * formula.scale**2 < _CANCELLING:
+            return plain
+        return replace(plain, direct=bool(-2 * plain.terms.min() > _CANCELLING))
+
+    def over(self, points: Points) -> Self:
+        """The same kernel for other points, whose targets then suit this one's sources."""
+        return replace(self, X=points.dense)
+
+    @property
+    def cost(self) -> float:
+        return (self.X.columns + 24) * np.dtype(self.dtype).itemsize / (16 * LANES)
+
+    @cached_property
+    def exact(self) -> Self:
+        return self if self.dtype == np.float64 else self._as(np.float64)
+
+    @cached_property
+    def quick(self) -> Self:
+        """The same kernel in float32."""
+        return self if self.direct else self._as(np.float32)
+
+    def _as(self, dtype: Any) -> Self:
+        twin = replace(self, dtype=dtype)
+        vars(twin)["terms"] = self.terms
+        return twin
+
+    @cached_property
+    def terms(self) -> Array:
+        terms = np.empty(self.X.rows)
+        _terms(self.X, self.centre, self.formula.scale, terms)
+        return terms
+
+    def doubts(self, rows: Array) -> tuple[Array, Array]:
+        return self.doubts_of(self.terms[rows])
+
+    def doubts_of(self, terms: Array) -> tuple[Array, Array]:
+        sensitivity = self.formula.sensitivity(terms, self.X.columns)
+        sensitivity = np.sqrt(sensitivity) if self.direct else sensitivity
+        return sensitivity * float(np.finfo(self.dtype).eps), self.formula.sizes(terms)
+
+    def diagonal(self, rows: Array) -> Array:
+        return self.formula.diagonal(self.terms[rows])
+
+    def sources(self, rows: Array) -> dense.Pack:
+        return dense.pack(self.X, rows, self.centre, self.formula.scale, self.dtype, self.direct)
+
+    targets = sources
+
+    def block(self, rows: Array) -> Block:
+        points, count = self.sources(rows), len(rows)
+        if self.X.columns > _LAZY_FEATURES:
+            values, slots = self.matrix_of(points, points), np.arange(count)
+        else:
+            values = aligned((count, len(points.terms)), self.dtype, zero=False)
+            slots = np.full(count, -1)
+        return Block(values, slots, self.formula.diagonal(points.terms), self.formula, points)
+
+    def matrix_of(self, a: dense.Pack, b: dense.Pack) -> Array:
+        """K(a, b), with some spare rows and columns at the end."""
+        values = aligned((round_up(a.count, LANES), len(b.terms)), self.dtype, zero=False)
+        parallel_map(
+            lambda part: dense.fill_matrix(self.formula, a, b, part.start, part.stop, values),
+            _shares(len(b.values), a.count * b.count * self.cost),
+        )
+        return values
+
+    def expand(
+        self, sources: dense.Pack, coefs: Compressed, targets: dense.Pack, outputs: int
+    ) -> Array:
+        out = aligned((outputs, len(targets.terms)))
+
+        def fill(part: slice) -> None:
+            tile = aligned((LANES, targets.values.shape[2]), self.dtype, zero=False)
+            dense.expand(self.formula, sources, coefs, targets, part.start, part.stop, tile, out)
+
+        parallel_map(fill, _shares(len(targets.values), sources.count * targets.count * self.cost))
+        return out
+
+
+@kernel(fastmath=("reassoc",))
+def _terms(X: Strided, centre: Array, scale: float, terms: Array) -> None:
+    for i in range(X.rows):
+        squares = 0.0
+        for k in range(X.columns):
+            value = (X.values[np.uint64(i * X.down + k * X.across)] - centre[k]) * scale
+            squares += value * value
+        terms[i] = -squares / 2
+
+
+@dataclass(frozen=True)
+class SparseKernel:
+    formula: Formula
+    matrix: Any  # CSR, centred and scaled
+    centre: Array
+    cost: float
+
+    @classmethod
+    def of(cls, formula: Formula, points: Points, *, centred: bool) -> Self:
+        return cls(formula, None, points.sparse_centre * centred, sparse_cost(points)).over(points)
+
+    def over(self, points: Points) -> Self:
+        return replace(self, matrix=points.less(self.centre) * self.formula.scale)
+
+    @property
+    def exact(self) -> Self:
+        return self
+
+    @cached_property
+    def _all(self) -> sparse.Rows:
+        rows = np.repeat(np.arange(self.matrix.shape[0]), np.diff(self.matrix.indptr))
+        terms = np.bincount(rows, self.matrix.data**2, self.matrix.shape[0]) / -2.0
+        return sparse.Rows(compressed(self.matrix), terms, rows[:0])
+
+    def doubts(self, rows: Array) -> tuple[Array, Array]:
+        terms, depth = self._all.terms[rows], self.matrix.nnz / self.matrix.shape[0]
+        eps = np.finfo(np.float64).eps
+        return self.formula.sensitivity(terms, depth) * eps, self.formula.sizes(terms)
+
+    def diagonal(self, rows: Array) -> Array:
+        return self.formula.diagonal(self._all.terms[rows])
+
+    def sources(self, rows: Array) -> sparse.Rows:
+        return sparse.Rows(self._all.matrix, self._all.terms, rows)
+
+    def targets(self, rows: Array) -> list[tuple[int, sparse.Index]]:
+        size = min(_INDEX_POINTS, max(512, round_up(-(-len(rows) // 2), LANES)))
+        features = self.matrix.shape[1]
+        return parallel_map(
+            lambda first: (first, sparse.index(self.sources(rows[first : first + size]), features)),
+            range(0, len(rows), size),
+        )
+
+    def block(self, rows: Array) -> Block:
+        points = self.sources(rows)
+        return _ready(
+            self.matrix_of(points, [(0, sparse.index(points, len(self.centre)))]), len(rows)
+        )
+
+    def matrix_of(self, a: sparse.Rows, b: list[tuple[int, sparse.Index]]) -> Array:
+        values = aligned((len(a.chosen), b[-1][0] + len(b[-1][1].terms)), zero=False)
+        for first, index in b:
+            sparse.fill_matrix(self.formula, a, index, values, first)
+        return values
+
+    def expand(
+        self,
+        sources: sparse.Rows,
+        coefs: Compressed,
+        targets: list[tuple[int, sparse.Index]],
+        outputs: int,
+    ) -> Array:
+        out = aligned((outputs, targets[-1][0] + len(targets[-1][1].terms)))
+
+        def fill(part: tuple[int, sparse.Index]) -> None:
+            row = aligned((len(part[1].terms),), zero=False)
+            sparse.expand(self.formula, sources, coefs, part[1], row, out, part[0])
+
+        parallel_map(fill, targets)
+        return out
+
+
+def sparse_cost(points: Points) -> float:
+    shares = points.filled / points.X.shape[0]
+    return 2.5 + 1.5 * float(shares @ shares)
+
+
+@dataclass(frozen=True)
+class StoredKernel:
+    """A symmetric matrix of all the values."""
+
+    matrix: Array
+    cost = 1.0
+
+    @property
+    def exact(self) -> Self:
+        return self
+
+    def doubts(self, rows: Array) -> tuple[Array, Array]:
+        sizes = np.sqrt(np.abs(self.diagonal(rows)))
+        return sizes * np.finfo(np.float64).eps, sizes
+
+    def diagonal(self, rows: Array) -> Array:
+        return np.asarray(self.matrix[rows, rows])
+
+    def sources(self, rows: Array) -> Array:
+        return rows
+
+    targets = sources
+
+    def block(self, rows: Array) -> Block:
+        values = aligned((len(rows), round_up(len(rows), LANES)))
+        _copy_block(self.matrix, rows, values)
+        return _ready(values, len(rows))
+
+    def expand(self, sources: Array, coefs: Compressed, targets: Array, outputs: int) -> Array:
+        _add_rows(self.matrix, sources, coefs, targets, out := np.zeros((outputs, len(targets))))
+        return out
+
+
+@kernel()
+def _copy_block(matrix: Array, rows: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(len(rows)):
+            out[i, j] = matrix[rows[i], np.uint64(rows[j])]
+
+
+@kernel()
+def _add_rows(matrix: Array, sources: Array, coefs: Compressed, targets: Array, out: Array) -> None:
+    for i in range(len(sources)):
+        for p in range(coefs.starts[i], coefs.starts[i + 1]):
+            row, coef, sums = matrix[sources[i]], coefs.values[p], out[coefs.columns[p]]
+            for j in range(len(targets)):
+                sums[j] += coef * row[np.uint64(targets[j])]

@@ -1,0 +1,137 @@
+"""Sequential minimal optimisation of one working set, with Fan, Chen and Lin's second-order choice.
+
+`residual` is target - K beta. Raising beta_i gains `residual_i + rise_i` per unit and lowering it
+loses `residual_i + fall_i`. The offsets carry epsilon, or bar a direction at its bound. The
+optimum is where no gain exceeds any loss, and the most by which one does is the violation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from truefit.compute.compile import Array, kernel, subroutine
+from truefit.compute.simd import (
+    LANES,
+    fma,
+    larger,
+    load,
+    load_doubles,
+    position_of_largest,
+    splat,
+    store,
+    tagged,
+)
+from truefit.solvers.kernel_svm.dense import fill_row
+from truefit.solvers.kernel_svm.kernels import Block
+
+BARRED = 1e300
+_FLAT = 1e-12  # stands in for a curvature that is zero or negative
+
+
+class State(NamedTuple):
+    """The changing part of the program, with its bounds, for some rows."""
+
+    beta: Array
+    residual: Array
+    low: Array
+    high: Array
+    epsilon: float
+
+    def take(self, rows: Array) -> "State":
+        beta, residual, low, high, epsilon = self
+        return State(beta[rows], residual[rows], low[rows], high[rows], epsilon)
+
+
+@subroutine()
+def offsets(state: State, i: int) -> tuple[float, float]:
+    """(rise, fall) for row i."""
+    beta, epsilon = state.beta[i], state.epsilon
+    rise = (-epsilon if beta >= 0 else epsilon) if beta < state.high[i] else -BARRED
+    fall = (-epsilon if beta > 0 else epsilon) if beta > state.low[i] else BARRED
+    return rise, fall
+
+
+@subroutine()
+def _row(block: Block, i: int, used: int) -> tuple[int, int]:
+    """Where row i starts, after making it if need be, and how many rows are then made."""
+    if block.slots[i] < 0:
+        block.slots[i] = used
+        points, at = block.points, used * block.values.shape[1]
+        fill_row(
+            block.formula, points, i, points, (np.int64(0), len(points.values)), block.values, at
+        )
+        used += 1
+    return block.slots[i] * block.values.shape[1], used
+
+
+@kernel()
+def optimise(
+    block: Block, state: State, members: Array, goal: float, share: float, most: int
+) -> tuple[int, Array, Array]:
+    """Optimise the members until their violation is under `goal`, or `share` of what it was.
+
+    Updates beta alone. Returns the steps taken, and the members' changes of beta and residual.
+    """
+    values, diagonal, count = block.values, block.diagonal, len(members)
+    size = -(-count // LANES) * LANES
+    scratch = np.empty((4, size + LANES))
+    skip = -scratch.ctypes.data % (8 * LANES) // 8
+    residual, rise, fall, moved = (
+        scratch[0, skip:],
+        scratch[1, skip:],
+        scratch[2, skip:],
+        scratch[3],
+    )
+    for i in range(size):
+        residual[i], rise[i], fall[i] = 0.0, -BARRED, BARRED
+        if i < count:
+            residual[i], moved[i] = state.residual[members[i]], state.beta[members[i]]
+            rise[i], fall[i] = offsets(state, members[i])
+    best = splat(-BARRED)
+    for at in range(0, size, LANES):
+        best = larger(best, tagged(load(residual, at) + load(rise, at), at))
+    steps = used = 0
+    while steps < most:
+        i = min(position_of_largest(best), count - 1)
+        gain = residual[i] + rise[i]
+        row_i, used = _row(block, i, used)
+        own, flat = diagonal[i], _FLAT * abs(diagonal[i]) + 1e-100
+        best = worst = splat(-BARRED)
+        for at in range(0, size, LANES):
+            excess = larger(gain - (load(residual, at) + load(fall, at)), 0.0)
+            curvature = fma(load_doubles(values, row_i + at), -2.0, load(diagonal, at) + own)
+            best = larger(best, tagged(excess * excess / larger(curvature, flat) + 1e-200, at))
+            worst = larger(worst, tagged(excess + 1e-200, at))
+        j, least = position_of_largest(best), position_of_largest(worst)
+        violation = gain - (residual[least] + fall[least])
+        goal = max(goal, share * violation) if steps == 0 else goal
+        if not violation > goal or j >= count:
+            break
+        row_j, used = _row(block, j, used)
+        curvature = max(own + diagonal[j] - 2.0 * values[block.slots[i], j], flat)
+        length = _step(state, members[i], members[j], (gain - (residual[j] + fall[j])) / curvature)
+        rise[i], fall[i] = offsets(state, members[i])
+        rise[j], fall[j] = offsets(state, members[j])
+        best = splat(-BARRED)
+        for at in range(0, size, LANES):
+            change = load_doubles(values, row_j + at) - load_doubles(values, row_i + at)
+            new = fma(change, length, load(residual, at))
+            store(residual, at, new)
+            best = larger(best, tagged(new + load(rise, at), at))
+        steps += 1
+    for i in range(count):
+        moved[i] = state.beta[members[i]] - moved[i]
+    return steps, moved[:count], residual[:count]
+
+
+@subroutine()
+def _step(state: State, up: int, down: int, length: float) -> float:
+    """Move two betas apart by up to `length`, stopping exactly at a bound or at the kink at zero."""
+    beta = state.beta
+    ceiling = 0.0 if beta[up] < 0 else state.high[up]
+    floor = 0.0 if beta[down] > 0 else state.low[down]
+    headroom, legroom = ceiling - beta[up], beta[down] - floor
+    length = min(length, min(headroom, legroom))
+    beta[up] = ceiling if length == headroom else beta[up] + length
+    beta[down] = floor if length == legroom else beta[down] - length
+    return length

@@ -1,0 +1,1 @@
+"""Linear support vector machines, by an interior-point method. `solve.py` is the way in."""

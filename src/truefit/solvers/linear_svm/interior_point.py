@@ -1,0 +1,228 @@
+"""Mehrotra's predictor-corrector method for the sum of hinges that `sweeps.py` sets out.
+
+The number of steps hardly depends on scaling, offset or cost. The rows are reached only through
+`sweep`, so one loop serves a small block (compiled whole), blocks on threads, and a cluster.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from truefit.compute.blocks import row_blocks
+from truefit.compute.compile import REORDER, Array, kernel
+from truefit.compute.threads import parallel_map
+from truefit.solvers.linear_svm import sweeps
+from truefit.solvers.linear_svm.design import Design
+from truefit.solvers.linear_svm.sweeps import (
+    COST,
+    FREE,
+    GAP,
+    LOSS,
+    PEAKS,
+    RIGHT,
+    SECOND,
+    TOTALS,
+    Block,
+    Hinges,
+    sweep_block,
+)
+
+MOST_STEPS = 200
+_FIRST_FINISH = 1e-7  # the gap at which the active set is usually plain to see
+_FINISHED = 1e-10
+_LAST_FINISH = 1e-14  # further steps would only stir the rounding
+# Aiming far down the path saves a third of the steps on unbalanced classes, but can jam against
+# the bounds. If it has not finished by then, the method turns cautious.
+_BOLD_CENTRING, _BOLD_STEPS = 0.03, 50
+_JITTER = 2e-15  # added to the diagonal, relatively, where the matrix is singular in float64
+_BLOCK_CYCLES = 1_500_000  # work in an iteration that repays a thread of its own
+
+Sweep = Callable[[int, Array, float, float], Array]
+
+
+class Plan(NamedTuple):
+    """`pull` and `held_loss` add the linear term held_loss - pull'theta to the objective."""
+
+    mu: float  # where on the central path to start
+    pull: Array
+    held_loss: float = 0.0
+    rough_gap: float = 0.0  # if set, stop here, with theta alone
+    steps: int = MOST_STEPS
+
+
+class Outcome(NamedTuple):
+    gap: float
+    steps: int
+    mu: float
+    objective: float
+    free_cost: float  # of the hinges that sit on their kinks
+
+
+def sweep(rows: Any, phase: int, theta: Array, amount: float, caution: float) -> Array:
+    return rows(phase, theta, amount, caution)
+
+
+@overload(sweep)
+def _compiled_sweep(rows, phase, theta, amount, caution):  # type: ignore[no-untyped-def]
+    return lambda rows, phase, theta, amount, caution: sweep_block(
+        rows, phase, theta, amount, caution
+    )
+
+
+def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -> Outcome:
+    """Move theta to the optimum, in place. `scratch` has len(theta) + 2 rows of its length."""
+    factor, direction, extra = scratch[:-2], scratch[-2], scratch[-1]
+    sweep(rows, sweeps.START, theta, plan.mu, 0.0)
+    length, step = 0.0, 0
+    while True:
+        sums = sweep(rows, sweeps.ADVANCE, theta, length, 0.0)
+        gap, mu = sums[TOTALS, GAP], sums[TOTALS, GAP] / (2 * sums[TOTALS, COST])
+        objective = _objective(sums, theta, plan)
+        if gap < plan.rough_gap * objective or objective < 0:
+            return Outcome(abs(gap / objective), step, mu, objective, 0.0)
+        _newton_step(sums, theta, plan.pull, factor, direction)
+        sums = sweep(rows, sweeps.PREDICT, direction, 0.0, 0.0)
+        reach = 1 / max(sums[PEAKS, 0], 1.0)
+        centring = min(max(1 - reach + reach * reach * sums[TOTALS, GAP] / gap, 0.0), 1.0) ** 3
+        mu *= min(centring, _BOLD_CENTRING) if step < _BOLD_STEPS else centring
+        caution = 1.0 if step < _BOLD_STEPS else min(1.0, 2 * reach)
+        _bend(sums, mu, caution, factor, extra, direction)
+        last = step >= plan.steps or not gap > _LAST_FINISH * objective
+        if last or gap < _FIRST_FINISH * objective:
+            left, free_cost = _finish(rows, theta, plan, factor, extra, last)
+            if last or left <= _FINISHED:
+                return Outcome(left, step, mu, objective, free_cost)
+        sums = sweep(rows, sweeps.CORRECT, direction, mu, caution)
+        length = min(1.0, (1 - min(0.03, max(gap / objective, 1e-4))) / max(sums[PEAKS, 0], 0.5))
+        _move(theta, length, direction)
+        step += 1
+
+
+@register_jitable
+def _finish(
+    rows: Any, theta: Array, plan: Plan, factor: Array, direction: Array, last: bool
+) -> tuple[float, float]:
+    """Solve on the active set, and return the relative gap. Theta moves only if that is the end."""
+    trial, gap, free_cost, middle = theta.copy(), np.inf, 0.0, 0.0
+    for attempt in range(6):
+        sums = sweep(rows, sweeps.SETTLE if attempt else sweeps.SNAP, trial, 0.0, 0.0)
+        _newton_step(sums, trial, plan.pull, factor, direction)
+        sums = sweep(rows, sweeps.PROJECT, direction, 0.0, 0.0)
+        _move(trial, 1.0, direction)
+        before, gap, free_cost = gap, _relative_gap(sums, trial, plan), sums[TOTALS, FREE]
+        middle = (sums[PEAKS, 0] - sums[PEAKS, 1]) / 2
+        if attempt and not _FINISHED < gap < before / 2:
+            break
+    if free_cost == 0 and abs(middle) < np.inf:
+        trial[-1] += middle  # a range of intercepts is optimal; like LIBSVM, take its middle
+    if last or gap <= _FINISHED:
+        for j in range(len(theta)):
+            theta[j] = trial[j]
+    return gap, free_cost
+
+
+@kernel()
+def _objective(sums: Array, theta: Array, plan: Plan) -> float:
+    """Negative only if the held hinges were wrongly chosen. Without them, `pull` is left out."""
+    total = sums[TOTALS, LOSS] + plan.held_loss
+    for j in range(len(theta)):
+        total += theta[j] * theta[j] / 2 if j < len(theta) - 1 else 0.0
+        total -= plan.pull[j] * theta[j] if plan.held_loss else 0.0
+    return float(total)
+
+
+@kernel()
+def _move(theta: Array, length: float, direction: Array) -> None:
+    for j in range(len(theta)):
+        theta[j] += length * direction[j]
+
+
+@kernel()
+def _relative_gap(sums: Array, theta: Array, plan: Plan) -> float:
+    last = len(theta) - 1
+    gap = sums[TOTALS, GAP] + abs(sums[RIGHT, last] + plan.pull[last]) * (1 + abs(theta[last]))
+    for j in range(last):
+        apart = theta[j] - sums[RIGHT, j] - plan.pull[j]
+        gap += apart * apart / 2
+    return float(gap / abs(_objective(sums, theta, plan)))
+
+
+@kernel(fastmath=REORDER)
+def _newton_step(sums: Array, theta: Array, pull: Array, factor: Array, step: Array) -> None:
+    """Factorise the Gram matrix plus the penalty as L L', and solve. L's diagonal is inverted."""
+    size = len(theta)
+    for i in range(size):
+        row = factor[i]
+        for j in range(i + 1):
+            earlier, left = factor[j], sums[j, i]
+            for k in range(j):
+                left -= row[k] * earlier[k]
+            if j < i:
+                row[j] = left * earlier[j]
+            else:
+                pivot = max(left, _JITTER * sums[i, i]) + (i < size - 1)
+                row[i] = 1 / np.sqrt(pivot) if pivot > 0 else 0.0
+        step[i] = sums[RIGHT, i] + pull[i] - (theta[i] if i < size - 1 else 0.0)
+    _substitute(factor, step)
+
+
+@kernel(fastmath=REORDER)
+def _substitute(factor: Array, x: Array) -> None:
+    for i in range(len(x)):
+        left = x[i]
+        for k in range(i):
+            left -= factor[i, k] * x[k]
+        x[i] = left * factor[i, i]
+    for i in range(len(x) - 1, -1, -1):
+        known = x[i] = x[i] * factor[i, i]
+        for k in range(i):
+            x[k] -= factor[i, k] * known
+
+
+@kernel()
+def _bend(sums: Array, mu: float, caution: float, factor: Array, extra: Array, step: Array) -> None:
+    for j in range(len(extra)):
+        extra[j] = mu * sums[RIGHT, j] + caution * sums[SECOND, j]
+    _substitute(factor, extra)
+    _move(step, 1.0, extra)
+
+
+_compiled_path = kernel()(follow_path)
+
+
+def new_blocks(Z: Design, hinges: Hinges) -> list[Block]:
+    rows, columns = Z.dense.rows, Z.dense.columns
+    block_rows = max(
+        int(_BLOCK_CYCLES / Z.row_cost), rows // 8 + 1, min(16 * columns, rows // 2 + 1)
+    )
+    return [sweeps.new_block(Z, hinges, block) for block in row_blocks(rows, block_rows)]
+
+
+def sweep_blocks(blocks: list[Block], *message: Any) -> Array:
+    return reduce(sweeps.merge, parallel_map(lambda block: sweep_block(block, *message), blocks))
+
+
+def final_shares(blocks: list[Block]) -> Array:
+    return np.concatenate(
+        [block.state[sweeps.FINAL, : len(block.hinges.costs)] for block in blocks]
+    )
+
+
+def new_scratch(theta: Array) -> Array:
+    return np.empty((len(theta) + 2, len(theta)))
+
+
+def minimise(Z: Design, hinges: Hinges, theta: Array, plan: Plan) -> tuple[Outcome, Array]:
+    """Move theta to the optimum. Unless the plan is a rough one, the shares come back too."""
+    blocks = new_blocks(Z, hinges)
+    if len(blocks) == 1:
+        outcome = _compiled_path(blocks[0], theta, plan, new_scratch(theta))
+    else:
+        with np.errstate(all="ignore"):
+            outcome = follow_path(
+                lambda *m: sweep_blocks(blocks, *m), theta, plan, new_scratch(theta)
+            )
+    return outcome, final_shares(blocks)

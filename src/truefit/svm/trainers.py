@@ -1,0 +1,87 @@
+"""A trainer holds the training data, and solves programs on any of its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
+from truefit.solvers.kernel_svm import solve as smo
+from truefit.solvers.kernel_svm.formula import Formula
+from truefit.solvers.kernel_svm.kernels import Kernel, product
+from truefit.solvers.linear_svm import solve as interior
+from truefit.solvers.points import Points
+from truefit.solvers.program import Program, Solution, Status
+
+_FEW_COLUMNS = 64
+_MOST_COLUMNS = {False: 2000, True: 1000}  # for the interior-point method, by sparsity: it is cubic
+_GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
+
+
+@dataclass(frozen=True)
+class KernelTrainer:
+    kernel: Kernel
+    settings: smo.Settings
+
+    def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
+        return smo.solve(self.kernel, rows, program, self.settings, start)
+
+    def values(self, rows: Array, found: Solution, others: Array) -> Array:
+        """The machine that was found on `rows`, at `others`."""
+        support, targets = np.flatnonzero(found.beta), self.kernel.targets(others)
+        sums = product(self.kernel, rows[support], found.beta[support], targets, len(others))
+        return sums + found.intercept
+
+
+@dataclass(frozen=True)
+class LinearTrainer:
+    """The interior-point method, or SMO where the columns are too many for it."""
+
+    points: Points
+    settings: smo.Settings
+
+    @cached_property
+    def _kernel(self) -> smo.DenseKernel | smo.SparseKernel:
+        formula = Formula.named("linear", 1.0, 0.0, 1)
+        return smo.kernel_of(formula, self.points, self.settings.memory, centred=True)
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """What centring takes from each row's share of the intercept."""
+        centre = self._kernel.centre
+        return np.asarray(self.points.X @ centre - centre @ centre)
+
+    @cached_property
+    def _graded(self) -> bool:
+        squares = self.points.squares[self.points.squares > 0]
+        return len(squares) > 0 and bool(squares.max() > _GRADED * np.median(squares))
+
+    def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
+        X, most = self.points.X, self.settings.max_iter
+        columns, fits = X.shape[1], X.shape[1] <= _MOST_COLUMNS[is_sparse(X)]
+        if columns <= _FEW_COLUMNS or (fits and columns <= len(rows) / 2):
+            return interior.solve(self.points, rows, program, most)
+        rotatable = not is_sparse(X) and len(rows) < min(columns, _MOST_COLUMNS[False])
+        if not (self._graded and (fits or rotatable)):
+            found = smo.solve_to_gap(
+                self._kernel, rows, program, self.settings, interior.PROMISED_GAP / 2
+            )
+            if found.status is not Status.STALLED or not (fits or rotatable):
+                return replace(found, intercept=found.intercept - found.beta @ self._offsets[rows])
+        if rotatable:
+            return interior.solve_wide(X[rows], program, most)
+        return interior.solve(self.points, rows, program, most)
+
+    def weights(self, rows: Array, found: Solution) -> Array:
+        if found.weights is not None:
+            return found.weights
+        support, X = np.flatnonzero(found.beta), self.points.X
+        chosen = X[rows[support]] if is_sparse(X) else X[rows[support]] - self.points.means
+        return np.asarray(found.beta[support] @ chosen)
+
+    def values(self, rows: Array, found: Solution, others: Array) -> Array:
+        return np.asarray(self.points.X[others] @ self.weights(rows, found) + found.intercept)
+
+
+Trainer = KernelTrainer | LinearTrainer

@@ -1,0 +1,1 @@
+TunedSVC = TunedSVR = None
