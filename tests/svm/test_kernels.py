@@ -103,7 +103,7 @@ def test_an_unscaled_polynomial_converges(cases, fraction):
     cubes = SVC(kernel="linear").fit(X**3, table["bought"])
     assert_allclose(model.decision_function(X), cubes.decision_function(X**3), atol=5e-3)
     if not fraction:
-        signs = 2 * table["bought"].to_numpy() - 1
+        signs = np.where(table["bought"] > 0, 1, -1)
         hinges = np.maximum(1 - signs * model.decision_function(X), 0)
         assert hinges.sum() == pytest.approx(53.27225, rel=1e-4)
 

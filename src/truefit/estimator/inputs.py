@@ -173,6 +173,6 @@ def require_finite(X: Any, y: Array | None = None) -> None:
 def explain_not_finite(X: Any, y: Array | None = None) -> NoReturn:
     require_finite(X, y)
     raise ValueError(
-        "The sums over the data are not finite. The input data may contain large values and "
-        "need to be preprocessed: divide them by a power of ten."
+        "The dual coefficients or intercepts are not finite, or would not be: X or y holds such "
+        "large values that their squares overflow. Divide them by a power of ten."
     )

@@ -34,6 +34,18 @@ class Program(NamedTuple):
         sample = np.sort(self.targets[:: len(self.targets) // 256 + 1])
         return float(sample[len(sample) // 2])
 
+    def relative_gap(self, beta: Array, values: Array, half_square: float) -> float:
+        """Primal less dual objective, over the primal, for a model with these values at the rows."""
+        errors = self.targets - values
+        over, under = np.maximum(errors - self.epsilon, 0), np.minimum(errors + self.epsilon, 0)
+        loss = self.high @ over + self.low @ under
+        gap = loss - beta @ errors + self.epsilon * np.abs(beta).sum()
+        return 0.0 if gap <= 0 else float(gap / (half_square + loss))
+
+    def scaled(self, factor: float) -> "Program":
+        """The program with C times the factor."""
+        return self._replace(low=self.low * factor, high=self.high * factor)
+
     def take(self, rows: Array) -> "Program":
         return Program(self.targets[rows], self.low[rows], self.high[rows], self.epsilon)
 

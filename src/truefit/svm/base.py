@@ -135,6 +135,7 @@ class SupportVectorMachine(BaseEstimator):
         else:
             X = read_features(self, X, reset=True)
         if self._is_stored and X.shape[0] != X.shape[1]:
+            require_finite(X)
             raise ValueError(
                 "Precomputed matrix must be a square matrix. "
                 f"Input is a {X.shape[0]}x{X.shape[1]} matrix."
@@ -215,7 +216,7 @@ class SupportVectorMachine(BaseEstimator):
         if Status.OUT_OF_ITERATIONS in statuses:
             cause = f"Solver terminated early (max_iter={self.max_iter})."
             return f"{cause}  {remedy}. The {measure} is {self.gap_:.3g}."
-        cause = f"The solver can get no closer in float64 than a {measure} of {self.gap_:.3g}."
+        cause = f"The solver can get no closer in float64 than this {measure} of {self.gap_:.3g}."
         return f"{cause} {remedy}, or a smaller C."
 
     def _coefs(self) -> Any:

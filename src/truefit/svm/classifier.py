@@ -16,13 +16,13 @@ from truefit.estimator.scores import Classifier
 from truefit.svm import pairs
 from truefit.svm.base import Fitted, SupportVectorMachine
 from truefit.svm.labels import Labelled, read_labels
-from truefit.svm.probability import calibrate, probabilities
+from truefit.svm.probability import fit_sigmoid, held_out_values, probabilities
 from truefit.svm.trainers import Trainer
 
 _THREADED_VALUES = 4000  # in a pair's rows; below this the pairs only queue for the GIL
 
 
-def _has_probabilities(model: "SVC") -> bool:
+def has_probabilities(model: Any) -> bool:
     if not model.probability:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
@@ -141,9 +141,16 @@ class SVC(Classifier, SupportVectorMachine):
         def fit_pair(pair: tuple[int, int]) -> tuple[Fitted, Array]:
             rows, program = pairs.pair_program(members[pair[0]], members[pair[1]], costs)
             found, sigmoid = trainer.solve(rows, program), np.empty(0)
-            if self.probability:  # class weights shape the boundary; they are not frequencies
-                weights = labels.weights[rows] / labels.class_weights[labels.codes[rows]]
-                sigmoid = calibrate(trainer, rows, program, found, weights, seed)
+            if self.probability:
+                values, weights = (
+                    held_out_values(trainer, rows, program, found, seed),
+                    labels.weights[rows],
+                )
+                # Class weights are not frequencies, so calibration leaves them out. But where one
+                # class is never chosen they have overruled the data, and it must not undo that.
+                if values.min() < 0 < values.max():
+                    weights = weights / labels.class_weights[labels.codes[rows]]
+                sigmoid = fit_sigmoid(values, program.targets > 0, weights)
             advance(1)
             return self._keep(trainer, rows, found, len(tasks)), sigmoid
 
@@ -180,7 +187,7 @@ class SVC(Classifier, SupportVectorMachine):
             codes = self._decide(X, lambda values: pairs.winners(values, classes), signs_only=True)
         return self.classes_.take(codes)
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes), in the order of `classes_`."""
         require_fitted(self, "classes_")
@@ -190,7 +197,7 @@ class SVC(Classifier, SupportVectorMachine):
             )
         return self._decide(X, self._probabilities)
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))

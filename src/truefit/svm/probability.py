@@ -13,13 +13,10 @@ _LEAST = 1e-7  # a pair's probability is kept this far from 0 and 1, as in LIBSV
 _BLOCK_VALUES = 1 << 20
 
 
-def calibrate(
-    trainer: Trainer, rows: Array, program: Program, found: Solution, weights: Array, seed: int
+def held_out_values(
+    trainer: Trainer, rows: Array, program: Program, found: Solution, seed: int
 ) -> Array:
-    """(A, B) such that 1 / (1 + exp(A value + B)) is the chance of the positive class.
-
-    They are fitted to values from machines that did not see the row.
-    """
+    """Each row's value from a machine that did not see it. `found` is the machine that saw all."""
     signs, values = program.targets, np.empty(len(rows))
     order = np.random.default_rng(seed).permutation(len(rows))
     folds = np.argsort(order[np.argsort(signs[order], kind="stable")]) % _FOLDS
@@ -28,13 +25,20 @@ def calibrate(
         if np.ptp(signs[kept]) == 0:
             values[held] = signs[kept[0]]
         else:
-            part = trainer.solve(rows[kept], program.take(kept), feasible_part(found.beta[kept]))
+            # Fewer rows get a larger C, or their values would be on a smaller scale than the model's.
+            more = len(rows) / len(kept)
+            start = feasible_part(found.beta[kept]) * more
+            part = trainer.solve(rows[kept], program.take(kept).scaled(more), start)
             values[held] = trainer.values(rows[kept], part, rows[held])
-    return _fit_sigmoid(values, signs > 0, weights / weights.mean())
+    return values
 
 
-def _fit_sigmoid(values: Array, positive: Array, weights: Array) -> Array:
-    """Newton's method on the log loss, against targets softened as if by one more row a class."""
+def fit_sigmoid(values: Array, positive: Array, weights: Array) -> Array:
+    """(A, B) such that 1 / (1 + exp(A value + B)) is the chance of the positive class.
+
+    Newton's method on the log loss, against targets softened as if by one more row a class.
+    """
+    weights = weights / weights.mean()
     ups, downs = weights @ positive, weights @ ~positive
     targets = np.where(positive, (ups + 1) / (ups + 2), 1 / (downs + 2))
     centre, spread = values.mean(), values.std() or 1.0  # a small C gives a tiny spread

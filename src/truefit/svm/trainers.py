@@ -16,6 +16,7 @@ from truefit.solvers.program import Program, Solution, Status
 
 _FEW_COLUMNS = 64
 _MOST_COLUMNS = {False: 2000, True: 1000}  # for the interior-point method, by sparsity: it is cubic
+_TRIAL_STEPS = 60  # for each row: SMO that needs more is crawling
 _GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
 
 
@@ -47,12 +48,6 @@ class LinearTrainer:
         return smo.kernel_of(formula, self.points, self.settings.memory, centred=True)
 
     @cached_property
-    def _offsets(self) -> Array:
-        """What centring takes from each row's share of the intercept."""
-        centre = self._kernel.centre
-        return np.asarray(self.points.X @ centre - centre @ centre)
-
-    @cached_property
     def _graded(self) -> bool:
         squares = self.points.squares[self.points.squares > 0]
         return len(squares) > 0 and bool(squares.max() > _GRADED * np.median(squares))
@@ -63,22 +58,37 @@ class LinearTrainer:
         if columns <= _FEW_COLUMNS or (fits and columns <= len(rows) / 2):
             return interior.solve(self.points, rows, program, most)
         rotatable = not is_sparse(X) and len(rows) < min(columns, _MOST_COLUMNS[False])
-        if not (self._graded and (fits or rotatable)):
-            found = smo.solve_to_gap(
-                self._kernel, rows, program, self.settings, interior.PROMISED_GAP / 2
-            )
-            if found.status is not Status.STALLED or not (fits or rotatable):
-                return replace(found, intercept=found.intercept - found.beta @ self._offsets[rows])
-        if rotatable:
-            return interior.solve_wide(X[rows], program, most)
+        if not (fits or rotatable):
+            return self._by_smo(rows, program, most)
+        if not self._graded:
+            trial = _TRIAL_STEPS * len(rows)
+            found = self._by_smo(rows, program, trial if most < 0 else min(most, trial))
+            if found.status is Status.SOLVED and self._is_proved(rows, program, found):
+                return found
         return interior.solve(self.points, rows, program, most)
+
+    def _by_smo(self, rows: Array, program: Program, max_iter: int) -> Solution:
+        kernel, settings = self._kernel, replace(self.settings, max_iter=max_iter)
+        found = smo.solve_to_gap(kernel, rows, program, settings, interior.PROMISED_GAP / 2)
+        if not kernel.centre.any():
+            return found
+        weights = self.weights(rows, found)
+        return replace(found, weights=weights, intercept=found.intercept - weights @ kernel.centre)
+
+    def _is_proved(self, rows: Array, program: Program, found: Solution) -> bool:
+        """By the weights that the caller will see, which round differently from the kernel."""
+        if found.weights is None:
+            return True
+        values, half_square = self.values(rows, found, rows), found.weights @ found.weights / 2
+        return program.relative_gap(found.beta, values, half_square) <= interior.PROMISED_GAP
 
     def weights(self, rows: Array, found: Solution) -> Array:
         if found.weights is not None:
             return found.weights
         support, X = np.flatnonzero(found.beta), self.points.X
-        chosen = X[rows[support]] if is_sparse(X) else X[rows[support]] - self.points.means
-        return np.asarray(found.beta[support] @ chosen)
+        if is_sparse(X):
+            return np.asarray(found.beta[support] @ self.points.compressed[rows[support]])
+        return np.asarray(found.beta[support] @ (X[rows[support]] - self.points.means))
 
     def values(self, rows: Array, found: Solution, others: Array) -> Array:
         return np.asarray(self.points.X[others] @ self.weights(rows, found) + found.intercept)

@@ -164,12 +164,7 @@ def solve_to_gap(
         found = solve(kernel, rows, program, tighter, None if found is None else found.beta)
         beta, support, steps = found.beta, np.flatnonzero(found.beta), steps + found.iterations
         values = product(kernel, rows[support], beta[support], kernel.targets(rows), len(rows))
-        errors, epsilon = program.targets - found.intercept - values, program.epsilon
-        losses = program.high * np.maximum(errors - epsilon, 0) + program.low * np.minimum(
-            errors + epsilon, 0
-        )
-        left = (losses - beta * errors + epsilon * np.abs(beta)).sum()
-        reached = left / (beta @ values / 2 + losses.sum()) if left > 0 else 0.0
+        reached = program.relative_gap(beta, values + found.intercept, beta @ values / 2)
         if reached <= gap or found.status is not Status.SOLVED:
             break
     failure = Status.STALLED if found.status is Status.SOLVED else found.status

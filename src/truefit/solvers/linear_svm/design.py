@@ -51,30 +51,34 @@ def from_matrix(Z: Any) -> Design:
     return Design(Strided(frozen(Z.T).reshape(-1), rows, columns, 1, rows), _NOT_SPARSE)
 
 
-def from_points(points: Points, rows: Array) -> tuple[Design, Array]:
+def from_points(points: Points, rows: Array, centre: Array | None = None) -> tuple[Design, Array]:
     """The design of these rows, which may repeat, and the centre that was taken from them."""
     count, columns = points.X.shape
-    if _sparse_cost(points.filled.sum() / count + 1) < _dense_cost(columns + 1):
+    if centre is None and _sparse_cost(points.filled.sum() / count + 1) < _dense_cost(columns + 1):
         X = points.compressed[rows]
         ends = X.indptr[1:]
         values, positions = np.insert(X.data, ends, 1.0), np.insert(X.indices, ends, columns)
         parts = (values, positions, X.indptr + np.arange(len(rows) + 1))
         return from_matrix(sparse.csr_array(parts, (len(rows), columns + 1))), points.sparse_centre
-    Z, centre = np.empty((columns + 1, len(rows))), np.empty(columns)
-    _gather(points.dense, rows, centre, Z)
+    if centre is None:  # of these rows, since other classes may lie far away
+        _sample_mean(points.dense, rows[:: len(rows) // 64 + 1].copy(), centre := np.empty(columns))
+    _gather(points.dense, rows, centre, Z := np.empty((columns + 1, len(rows))))
     return from_matrix(Z.T), centre
 
 
 @kernel()
-def _gather(X: Strided, rows: Array, centre: Array, Z: Array) -> None:
-    """The centre is the mean of a sample of these rows, since other classes may lie far away."""
+def _sample_mean(X: Strided, rows: Array, mean: Array) -> None:
     values, _, columns, down, across = X
-    sample = rows[:: len(rows) // 64 + 1]
     for j in range(columns):
         first, drift = values[rows[0] * down + j * across], 0.0
-        for row in sample:
+        for row in rows:
             drift += values[row * down + j * across] - first
-        centre[j] = first + drift / len(sample)
+        mean[j] = first + drift / len(rows)
+
+
+@kernel()
+def _gather(X: Strided, rows: Array, centre: Array, Z: Array) -> None:
+    values, _, columns, down, across = X
     for start in range(0, len(rows), 64):
         some = rows[start : start + 64]
         for j in range(columns + 1):

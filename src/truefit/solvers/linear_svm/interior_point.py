@@ -30,14 +30,15 @@ from truefit.solvers.linear_svm.sweeps import (
     sweep_block,
 )
 
+PROMISED_GAP = 1e-6
 MOST_STEPS = 200
 _FIRST_FINISH = 1e-7  # the gap at which the active set is usually plain to see
-_FINISHED = 1e-10
+_FINISHED, _FINISHED_LATE = 1e-10, 5e-8
 _LAST_FINISH = 1e-14  # further steps would only stir the rounding
 # Aiming far down the path saves a third of the steps on unbalanced classes, but can jam against
 # the bounds. If it has not finished by then, the method turns cautious.
 _BOLD_CENTRING, _BOLD_STEPS = 0.03, 50
-_JITTER = 2e-15  # added to the diagonal, relatively, where the matrix is singular in float64
+_JITTER = 1e-14  # added to the diagonal, relatively, where the matrix is singular in float64
 _BLOCK_CYCLES = 1_500_000  # work in an iteration that repays a thread of its own
 
 Sweep = Callable[[int, Array, float, float], Array]
@@ -56,9 +57,7 @@ class Plan(NamedTuple):
 class Outcome(NamedTuple):
     gap: float
     steps: int
-    mu: float
     objective: float
-    free_cost: float  # of the hinges that sit on their kinks
 
 
 def sweep(rows: Any, phase: int, theta: Array, amount: float, caution: float) -> Array:
@@ -82,7 +81,7 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
         gap, mu = sums[TOTALS, GAP], sums[TOTALS, GAP] / (2 * sums[TOTALS, COST])
         objective = _objective(sums, theta, plan)
         if gap < plan.rough_gap * objective or objective < 0:
-            return Outcome(abs(gap / objective), step, mu, objective, 0.0)
+            return Outcome(abs(gap / objective), step, objective)
         _newton_step(sums, theta, plan.pull, factor, direction)
         sums = sweep(rows, sweeps.PREDICT, direction, 0.0, 0.0)
         reach = 1 / max(sums[PEAKS, 0], 1.0)
@@ -92,9 +91,11 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
         _bend(sums, mu, caution, factor, extra, direction)
         last = step >= plan.steps or not gap > _LAST_FINISH * objective
         if last or gap < _FIRST_FINISH * objective:
-            left, free_cost = _finish(rows, theta, plan, factor, extra, last)
-            if last or left <= _FINISHED:
-                return Outcome(left, step, mu, objective, free_cost)
+            trial, left = _finish(rows, theta, plan, factor, extra)
+            if last or left <= (_FINISHED_LATE if gap < _FINISHED * objective else _FINISHED):
+                for j in range(len(theta) if left <= PROMISED_GAP else 0):
+                    theta[j] = trial[j]
+                return Outcome(left, step, objective)
         sums = sweep(rows, sweeps.CORRECT, direction, mu, caution)
         length = min(1.0, (1 - min(0.03, max(gap / objective, 1e-4))) / max(sums[PEAKS, 0], 0.5))
         _move(theta, length, direction)
@@ -103,25 +104,22 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
 
 @register_jitable
 def _finish(
-    rows: Any, theta: Array, plan: Plan, factor: Array, direction: Array, last: bool
-) -> tuple[float, float]:
-    """Solve on the active set, and return the relative gap. Theta moves only if that is the end."""
-    trial, gap, free_cost, middle = theta.copy(), np.inf, 0.0, 0.0
+    rows: Any, theta: Array, plan: Plan, factor: Array, direction: Array
+) -> tuple[Array, float]:
+    """Solve on the active set, and return that theta and its relative gap."""
+    trial, gap, middle = theta.copy(), np.inf, 0.0
     for attempt in range(6):
         sums = sweep(rows, sweeps.SETTLE if attempt else sweeps.SNAP, trial, 0.0, 0.0)
         _newton_step(sums, trial, plan.pull, factor, direction)
         sums = sweep(rows, sweeps.PROJECT, direction, 0.0, 0.0)
         _move(trial, 1.0, direction)
-        before, gap, free_cost = gap, _relative_gap(sums, trial, plan), sums[TOTALS, FREE]
-        middle = (sums[PEAKS, 0] - sums[PEAKS, 1]) / 2
+        before, gap = gap, _relative_gap(sums, trial, plan)
+        # With no free hinge, a range of intercepts is optimal. Like LIBSVM, take its middle.
+        middle = 0.0 if sums[TOTALS, FREE] else (sums[PEAKS, 0] - sums[PEAKS, 1]) / 2
         if attempt and not _FINISHED < gap < before / 2:
             break
-    if free_cost == 0 and abs(middle) < np.inf:
-        trial[-1] += middle  # a range of intercepts is optimal; like LIBSVM, take its middle
-    if last or gap <= _FINISHED:
-        for j in range(len(theta)):
-            theta[j] = trial[j]
-    return gap, free_cost
+    trial[-1] += middle if abs(middle) < np.inf else 0.0
+    return trial, gap
 
 
 @kernel()
@@ -163,7 +161,7 @@ def _newton_step(sums: Array, theta: Array, pull: Array, factor: Array, step: Ar
             if j < i:
                 row[j] = left * earlier[j]
             else:
-                pivot = max(left, _JITTER * sums[i, i]) + (i < size - 1)
+                pivot = abs(left) + _JITTER * sums[i, i] + (i < size - 1)
                 row[i] = 1 / np.sqrt(pivot) if pivot > 0 else 0.0
         step[i] = sums[RIGHT, i] + pull[i] - (theta[i] if i < size - 1 else 0.0)
     _substitute(factor, step)

@@ -6,14 +6,15 @@ import numpy as np
 from scipy import linalg
 
 from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
 from truefit.solvers.linear_svm.design import from_points
-from truefit.solvers.linear_svm.interior_point import MOST_STEPS, Outcome, Plan
+from truefit.solvers.linear_svm.interior_point import MOST_STEPS, PROMISED_GAP, Outcome, Plan
 from truefit.solvers.linear_svm.screening import minimise_screened
 from truefit.solvers.linear_svm.sweeps import Hinges
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
 
-PROMISED_GAP = 1e-6
+_MOST_ROTATED = 1 << 27  # values; a rotation makes sparse data dense
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
 
@@ -38,26 +39,79 @@ def solve(points: Points, rows: Array, program: Program, max_iter: int = -1) -> 
     if most - least <= 2 * program.epsilon:  # a flat line fits inside the tube
         flat = np.zeros(points.X.shape[1])
         return Solution(np.zeros(len(rows)), (least + most) / 2, 0.0, 0, Status.SOLVED, flat)
+    if len(rows) < points.X.shape[1] and not is_sparse(points.X):
+        found = _solve_rotated(points, rows, program, max_iter, rows, "economic")
+    else:
+        found = _solve_firmly(points, rows, program, max_iter)
+    return _made_safe(points, rows, program, found)
+
+
+def _solve_firmly(points: Points, rows: Array, program: Program, max_iter: int) -> Solution:
+    """If rounding stops the method short, try equivalent problems that magnify it less."""
+    first = _solve_hinges(points, rows, program, max_iter)
+    if first.status is not Status.STALLED:
+        return first
+    for cap in _caps(program, first):
+        capped = program._replace(
+            low=np.maximum(program.low, -cap), high=np.minimum(program.high, cap)
+        )
+        found = first if cap == np.inf else _solve_hinges(points, rows, capped, -1)
+        if found.status is Status.STALLED and len(rows) * points.X.shape[1] <= _MOST_ROTATED:
+            anchors = _on_margin(points, rows, capped, found)
+            found = _solve_rotated(points, rows, capped, -1, anchors, "full")
+        if found.status is Status.SOLVED and np.abs(found.beta).max() < 0.99 * cap:
+            return found
+    return first
+
+
+def _caps(program: Program, rough: Solution) -> list[float]:
+    """Where no beta comes near C, a smaller C has the same optimum. The betas sum to about |w|²."""
+    size = float(np.square(rough.weights).sum() / np.ptp(program.targets))
+    caps = [size * factor for factor in (4, 1e2, 1e4)]
+    return [cap for cap in caps if 0 < cap < (program.high - program.low).max() / 10] + [np.inf]
+
+
+def _on_margin(points: Points, rows: Array, program: Program, rough: Solution) -> Array:
+    errors = program.targets - points.X[rows] @ rough.weights - rough.intercept
+    distance = np.abs(np.abs(errors) - program.epsilon)
+    return np.asarray(rows[~(distance > distance.min() + 1e-6 * np.ptp(program.targets))])
+
+
+def _solve_rotated(
+    points: Points, rows: Array, program: Program, max_iter: int, anchors: Array, mode: str
+) -> Solution:
+    """Solve on axes that are centred on the anchors, and whose first few span them.
+
+    With all rows as anchors, the "economic" axes suffice for wide data. With the rows on the margin,
+    whose weights grow without bound, the "full" axes keep the directions that they leave open apart
+    from the rest, where rounding in the Gram matrix cannot hide them.
+    """
+    X, spanned = (
+        points.X[part].toarray() if is_sparse(points.X) else points.X[part]
+        for part in (rows, anchors)
+    )
+    centre = spanned.mean(axis=0)
+    order = np.argsort(-np.ptp(X, axis=0), kind="stable")  # QR keeps small rows if they come last
+    axes = linalg.qr((spanned - centre).T[order], mode=mode, pivoting=True)[0][np.argsort(order)]
+    rotated, everyone = Points.of((X - centre) @ axes), np.arange(len(X))
+    if mode == "full":
+        found = _solve_hinges(rotated, everyone, program, max_iter, np.zeros(len(centre)))
+    else:
+        found = _solve_firmly(rotated, everyone, program, max_iter)
+    weights = axes @ found.weights
+    return replace(found, weights=weights, intercept=found.intercept - float(centre @ weights))
+
+
+def _solve_hinges(
+    points: Points, rows: Array, program: Program, max_iter: int, centre: Array | None = None
+) -> Solution:
     level = program.level
     own, hinges = to_hinges(program, level)
-    Z, centre = from_points(points, rows[own])
+    Z, centre = from_points(points, rows[own], centre)
     theta = np.zeros(len(centre) + 1)
     plan = first_plan(float(np.abs(hinges.goals).sum()) / len(own), len(theta), max_iter)
     outcome, shares = minimise_screened(Z, hinges, theta, plan)
-    if not program.is_regression:
-        theta *= 1 + _safety(points, theta, outcome)
     return to_solution(to_beta(own, hinges, shares, len(rows)), theta, centre, level, outcome, plan)
-
-
-def solve_wide(X: Array, program: Program, max_iter: int = -1) -> Solution:
-    """For more columns than rows: w lies in the span of the rows, so rotate into that."""
-    centre = X.mean(axis=0)
-    order = np.argsort(-np.ptp(X, axis=0), kind="stable")  # QR keeps small rows if they come last
-    rotation, triangle, pivots = linalg.qr((X - centre).T[order], mode="economic", pivoting=True)
-    narrow = Points.of(triangle[:, np.argsort(pivots)].T)
-    found = solve(narrow, np.arange(len(X)), program, max_iter)
-    weights = (rotation @ found.weights)[np.argsort(order)]
-    return replace(found, weights=weights, intercept=found.intercept - float(centre @ weights))
 
 
 def first_plan(typical_goal: float, size: int, max_iter: int) -> Plan:
@@ -79,12 +133,18 @@ def to_solution(
     return Solution(beta, intercept, outcome.gap, max(outcome.steps, 1), status, weights)
 
 
-def _safety(points: Points, theta: Array, outcome: Outcome) -> float:
-    """How much to widen the margins so that no row falls short of them by rounding.
+def _made_safe(points: Points, rows: Array, program: Program, found: Solution) -> Solution:
+    """Widen a classifier's margins by their rounding, where falling short by that would be costly.
 
-    On separable data with a huge C, a shortfall of 1e-16 would cost more than the whole objective.
+    On separable data with a huge C, a shortfall of 1e-16 costs more than the whole objective.
     """
+    weights, taken = np.asarray(found.weights), np.abs(found.beta).sum()
+    spare = (program.high - program.low) @ (found.beta != 0) - taken
+    if program.is_regression or spare < 8 * taken:
+        return found
     sizes = np.abs(points.means) + np.sqrt(points.squares / points.X.shape[0])
-    rounding = _ROUNDING * float(1 + sizes @ np.abs(theta[:-1]))
-    costly = outcome.free_cost * rounding > 1e-8 * outcome.objective
-    return 2 * rounding if costly and outcome.free_cost > 8 * outcome.objective else 0.0
+    free = np.flatnonzero((program.low < found.beta) & (found.beta < program.high))
+    margins = program.targets[free] * (points.X[rows[free]] @ weights + found.intercept)
+    short = _ROUNDING * float(1 + sizes @ np.abs(weights)) + 1 - margins.min(initial=1.0)
+    widen = 1 + 2 * short if spare * short > 1e-8 * taken and short < PROMISED_GAP else 1.0
+    return replace(found, weights=weights * widen, intercept=found.intercept * widen)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import svm as peer
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from benchmarks.data import classes
+from truefit.svm import TunedSVC, TunedSVR
+
+GRID = {"C": [10, 0.1, 1, 300], "gamma": [0.02, 0.5]}
+FOLDS = KFold(3, shuffle=True, random_state=0)
+
+
+@parametrize_with_checks(
+    [TunedSVC(cv=3), TunedSVR(cv=3)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{form}_data": "as for SVC and SVR"
+        for form in ("dense", "sparse")
+    },
+)
+def test_scikit_learns_checks_pass(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("count", "scoring"), [(2, None), (2, "roc_auc"), (3, "f1_macro")])
+def test_classifier_scores_are_those_of_a_grid_search(count, scoring):
+    X, y = classes(600, 8, count)
+    y = np.array(["a", "b", "c"])[y]
+    ours = TunedSVC(*GRID.values(), cv=FOLDS, scoring=scoring).fit(X, y)
+    theirs = GridSearchCV(peer.SVC(), GRID, cv=FOLDS, scoring=scoring).fit(X, y)
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    assert_allclose(
+        ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=0.006
+    )
+    assert (ours.predict(X) == peer.SVC(**ours.best_params_).fit(X, y).predict(X)).mean() > 0.995
+
+
+def test_regressor_scores_are_those_of_a_grid_search():
+    X, _ = classes(300, 5)
+    y, weights = np.sin(2 * X[:, 0]) + X[:, 1], np.arange(300) % 3 * 1.0
+    ours = TunedSVR(*GRID.values(), [0.05, 0.5], cv=FOLDS).fit(X, y, weights)
+    theirs = GridSearchCV(peer.SVR(), GRID | {"epsilon": [0.05, 0.5]}, cv=FOLDS)
+    theirs.fit(X, y, sample_weight=weights)
+    assert ours.best_params_ == theirs.best_params_
+    assert_allclose(
+        ours.cv_results_["split1_test_score"], theirs.cv_results_["split1_test_score"], atol=0.01
+    )
+
+
+def test_the_default_grid_follows_the_units_of_x_and_y():
+    X, _ = classes(200, 5)
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    plain, scaled = TunedSVR().fit(X, y), TunedSVR().fit(X * 1e3, y * 1e-6 + 5)
+    assert plain.best_score_ > 0.9
+    assert_allclose((scaled.predict(X * 1e3) - 5) * 1e6, plain.predict(X), atol=0.01)
+
+
+def test_groups_keep_copies_from_flattering_the_score():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 5)).repeat(3, axis=0), rng.integers(0, 2, 100).repeat(3)
+    assert TunedSVC().fit(X, y).best_score_ > 0.9
+    assert TunedSVC().fit(X, y, groups=np.arange(300) // 3).best_score_ < 0.7
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"Cs": []}, "empty"), ({"gammas": [-1]}, "'gamma'")]
+)
+def test_a_bad_grid_is_named(options, words):
+    with pytest.raises(ValueError, match=words):
+        TunedSVC(**options).fit(*classes(30, 5))
