@@ -4,14 +4,16 @@ Two rows agree by chance about as often as they agree on the left half of the co
 often on the right half. Copies agree on the whole row far more often than that.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
+from truefit.compute.threads import parallel_map
 from truefit.evaluation.columns import column, column_names, row_count
 
 # Dependence between the halves makes chance agreement up to this much more common.
@@ -20,7 +22,9 @@ _BEYOND_CHANCE = 10
 _COMMON_ROWS, _COMMON_SHARE = 50, 0.02
 _FEW_COLUMNS = 8  # up to here, one fine-grained column may be all that tells rows apart
 _LEAST_LEVELS = 20  # to judge a column's grain
+_OFF_ANY_GRID = 0.02  # of `_fineness`
 _SAMPLED_VALUES = 20_000
+_BLOCK_ROWS = 1 << 15  # hashed while they are in the cache
 
 
 @dataclass(frozen=True)
@@ -36,28 +40,25 @@ def find_copies(X: Any, y: Array) -> Copies | None:
     if not width:
         return None
     if not is_sparse(X) and not _agreement(_hash(X, {0, width // 2, width - 1})):
-        return None
+        return None  # a few columns usually tell all rows apart
     left, right = _hash(X, range(width // 2)), _hash(X, range(width // 2, width))
     whole = _mix(left, right)
     if not (agreement := _agreement(whole)):
         return None
     grain = _grain(X, width)
-    if agreement <= _BEYOND_CHANCE * grain * _agreement(left) * _agreement(right):
-        target = _bits(y.astype(np.float64))
-        chance = grain * agreement * _agreement(target)
-        if y.dtype.kind == "f":
-            chance *= _fineness(y)
-        whole = _mix(whole, target)
-        # A class or a count may simply follow from X; a finely measured quantity does not.
-        if _agreement(whole) <= _BEYOND_CHANCE * chance or _follows(whole, agreement):
-            return None
-    return _sets(whole)
+    if agreement > _BEYOND_CHANCE * grain * _agreement(left) * _agreement(right):
+        return _sets(whole)
+    # Only a target that is on no grid, and does not simply follow from X, never repeats by chance.
+    with_target = _mix(whole, _bits(y))
+    measured = _fineness(y) < _OFF_ANY_GRID and _agreement(with_target) < agreement / 2
+    return _sets(with_target) if measured or _is_stacked(with_target) else None
 
 
-def _follows(whole: Array, agreement: float) -> bool:
-    """Whether rows that share X mostly share y too, and there are few distinct rows."""
-    both = _agreement(whole)
-    return both > agreement / 2 and both * len(whole) > _BEYOND_CHANCE
+def _is_stacked(keys: Array) -> bool:
+    """Whether every row comes two or more times over, as when a table is appended to itself."""
+    sizes = np.unique(keys, return_counts=True)[1]
+    times = np.gcd.reduce(sizes)
+    return bool(times > 1 and len(sizes) >= _LEAST_LEVELS and np.mean(sizes == times) > 0.5)
 
 
 def _sets(keys: Array) -> Copies | None:
@@ -85,7 +86,9 @@ def _agreement(keys: Array) -> float:
 def _grain(X: Any, width: int) -> float:
     if is_sparse(X) or width > _FEW_COLUMNS:
         return 1.0
-    found = (column(X, j) for j in range(width))
+    found = [column(X, j) for j in range(width)]
+    if len(getattr(X, "shape", (0,))) == 1 and not found[0].numeric:
+        return 0.0  # documents
     return min((_fineness(each.values) for each in found if each.numeric), default=1.0)
 
 
@@ -96,13 +99,16 @@ def _fineness(values: Array) -> float:
     return float(gaps.min() / np.median(gaps)) if len(gaps) >= _LEAST_LEVELS else 1.0
 
 
-def _hash(X: Any, chosen: Iterable[int]) -> Array:
+def _hash(X: Any, chosen: Collection[int]) -> Array:
     keys = np.zeros(row_count(X), np.uint64)
     if is_sparse(X):
         part = X[:, list(chosen)]
         terms = _mix(_mix(part.indices.astype(np.uint64), np.uint64(1)), _bits(part.data))
         sums = np.append(np.uint64(0), np.cumsum(terms * (part.data != 0)))
         return np.diff(sums[part.indptr])
+    if isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and len(X) > _BLOCK_ROWS:
+        blocks = row_blocks(len(X), _BLOCK_ROWS)
+        return np.concatenate(parallel_map(lambda rows: _hash(X[rows], chosen), blocks))
     for j in chosen:
         keys = _mix(keys, _bits(column(X, j).values))
     return keys

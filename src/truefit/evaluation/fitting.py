@@ -21,6 +21,7 @@ from truefit.linear_model import LinearRegression, Ridge
 
 _TRAINING_ROWS = 5000  # predicted again, over all folds, to see whether the model overfits
 _SHUFFLED_ROWS = 2000  # over all folds, for each column's importance
+_TYPICAL_ROWS = 1000  # of the first fold, to see the scales of what the model receives
 _LARGE = 200_000  # values; from here on, weighting rows out is quicker than copying the others
 
 
@@ -70,12 +71,14 @@ def fit_fold(job: Job, X: Any, target: Target, units: Any, split: Split, number:
         else:
             test = _predict(model, features(split.test), target.at(split.test), job.positive)
             seen = Predictions(target.at(sample), target.encode(model.predict(features(sample))))
-        final = last_step(model)
+        final, typical = last_step(model), _some(train, _TYPICAL_ROWS, rng)
         notes = FitNotes(
             converged=not heard and not getattr(final, "fit_status_", 0),
             warning=heard[0] if heard else "",
             linear=hasattr(final, "coef_"),
-            unscaled=None if number else inspect_scales(model, features(sample), seen.truth),
+            unscaled=None
+            if number
+            else inspect_scales(model, features(typical), target.at(typical)),
         )
         if not job.importance or job.pairwise:
             return Fitted(test, seen, notes)

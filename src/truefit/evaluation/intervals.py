@@ -16,9 +16,8 @@ from truefit.evaluation.measures import Measure
 from truefit.evaluation.resampling import Cuts, Replicates
 
 _WIDENING = 1.15
-# A sample that happens to lack the rare large errors looks both better and surer than it is, so
-# a loss's interval reaches further up than down.
-_REACH_DOWN, _REACH_UP = 0.95, 1.2
+# The final model sees more rows than a fold's, so its loss may be lower, by a share of this / rows.
+_FROM_MORE_ROWS = 4.0
 _EXACT = 1e-20  # a loss below this share of the baseline's is rounding
 
 Transform = Callable[[Any], Any]
@@ -44,6 +43,8 @@ def interval(
     metric, error = measure.metric, found.standard_error()
     if not math.isfinite(value):
         return value, value
+    if not cuts.rounds:  # one row shows no variation
+        return metric.range if metric else (-math.inf, math.inf)
     if metric is not None and metric.task == "classification" and metric.greater_is_better:
         least, most = metric.range
         span = most - least
@@ -74,11 +75,17 @@ def _of_share(share: float, error: float, z: float, trials: float) -> tuple[floa
 
 
 def _of_loss(loss: float, error: float, trivial: float, cuts: Cuts) -> tuple[float, float]:
-    """An interval on the scale of logarithms, which keeps a loss positive."""
+    """An interval that stays positive, and reaches further up than down.
+
+    A sample that happens to lack the rare large errors looks both better and surer than it is.
+    The more uneven the rows' losses and the fewer the rows, the more that counts.
+    """
     if loss <= _EXACT * trivial:
         return 0.0, trivial * _unseen_share(cuts)
-    spread = reach(cuts) * min(error / loss, 1.0)
-    return loss * np.exp(-_REACH_DOWN * spread), loss * np.exp(_REACH_UP * spread)
+    relative, root = error / loss, math.sqrt(cuts.count)
+    spread, unevenness = relative * reach(cuts) / _WIDENING, relative * root
+    up = np.clip(0.8 + 0.7 * unevenness, _WIDENING, min(1.25 + 5 / root, 1.75))
+    return loss * np.exp(-min(spread, 5) - _FROM_MORE_ROWS / cuts.rows), loss * (1 + up * spread)
 
 
 def _unseen_share(cuts: Cuts) -> float:

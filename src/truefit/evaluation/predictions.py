@@ -93,8 +93,8 @@ def trivial(made: Predictions, known: Target) -> Predictions:
     """Predictions that ignore X: the mean of `known`, or its commonest class and class shares."""
     rows = len(made.values)
     if known.labels is None:
-        first = known.values[0]  # about which the mean of a constant is exact
-        return replace(made, values=np.full(rows, first + (known.values - first).mean()))
+        constant = np.ptp(known.values) == 0  # whose mean may be off by a rounding
+        return replace(made, values=np.full(rows, known.values[: 1 if constant else None].mean()))
     shares = known.counts / known.counts.sum()
     return replace(
         made,

@@ -42,6 +42,7 @@ class Replicates:
 class Cuts:
     """`rounds` random cuts into `parts`. The rows of a unit stay together."""
 
+    rows: int
     units: Array | None  # numbered from 0
     count: int  # of units, or else of rows
     parts: int
@@ -57,7 +58,7 @@ class Cuts:
         affordable = min(max(_ROWS_READ // rows, 1), _FREEDOM)
         parts = max(2, min(1 + _FREEDOM // affordable, count, rarest // _LEAST_OF_A_CLASS))
         rounds = max(min(affordable, _FREEDOM // (parts - 1)), -(-_LEAST_FREEDOM // (parts - 1)))
-        return cls(units, count, parts, rounds if count > 1 else 0, seed)
+        return cls(rows, units, count, parts, rounds if count > 1 else 0, seed)
 
     @property
     def freedom(self) -> int:

@@ -53,9 +53,10 @@ def score_predictions(
     made = Predictions.read(y_true, y_pred, task, y_score, y_proba, pos_label)
     units = None if groups is None else read_groups(groups, len(made.values))
     measures = choose_measures(metrics, threshold, made.truth, made.available, made.positive)
-    evaluation = score(made, trivial(made, made.truth), measures, units, seed_of(random_state))
-    evaluation.evaluation.findings = judge_scores(evaluation.evaluation, made.truth, folds=0)
-    return evaluation.evaluation
+    baseline, seed = trivial(made, made.truth), seed_of(random_state)
+    result = score(made, baseline, measures, units, seed).evaluation
+    result.findings = judge_scores(result, made.truth, folds=0)
+    return result
 
 
 def seed_of(random_state: Any) -> int:
@@ -74,6 +75,8 @@ def score(
         warnings.simplefilter("ignore")  # of metrics that a subsample leaves undefined
         values, baselines = _measure(measures, made), _measure(measures, baseline)
         replicates = _resample(measures, made, cuts)
+    for name in {"r2", "explained_variance"} & set(baselines):
+        baselines[name] = round(baselines[name], 12) + 0.0  # the mean scores 0, not 2e-15
     scores = {}
     for measure in measures:
         name = measure.name
@@ -119,7 +122,7 @@ def _with_classes(evaluation: Evaluation, made: Predictions) -> Evaluation:
         return evaluation
     labels = made.truth.labels.tolist()
     counts, every = LabelCounts.of(made.truth.values, made.values), np.arange(len(labels))
-    each = precision_recall_fscore_support(counts, None, labels=every, zero_division=0.0)
+    each: Any = precision_recall_fscore_support(counts, None, labels=every, zero_division=0.0)
     report = {
         str(label): {"precision": p, "recall": r, "f1-score": f, "support": int(n)}
         for label, p, r, f, n in zip(labels, *(part.tolist() for part in each), strict=True)

@@ -59,7 +59,7 @@ class Sample:
         if both is None or both.rows < 2 * len(both.columns):
             return None
         found = both.dependent(len(both.columns) - 1, _COLLINEAR)
-        mixes = [mix for mix in found if not _is_one_hot(mix)]
+        mixes = [mix for mix in found if mix.holds_for_most() and not _is_one_hot(mix)]
         if not mixes:
             return None
         first, subjects = mixes[0], [mix.subject.name for mix in mixes]

@@ -14,8 +14,10 @@ _LEAST_OF_A_CLASS = 5
 _ROWS_PER_LEVEL = 5  # with fewer, a category is more like an identifier
 _MOST_LEVELS = 30  # of a numeric column that is also tried as a category
 # The share of the target's variance that may be left: by one column, and by a few among many.
-_LEFT_BY_ONE, _LEFT_BY_A_FEW, _A_FEW = 1e-3, 1e-5, 3
-_LEFT_OF_CLASSES = 0.01  # of the baseline's mistakes, or of a column's variance within classes
+_LEFT_BY_ONE, _LEFT_BY_A_FEW, _A_FEW = 5e-4, 1e-5, 3
+_LEFT_OF_RANKS = 1e-4
+_NARROW = 0.06  # a class's spread, as a share of the distance to the next class
+_LEFT_OF_CLASSES = 0.01  # of the baseline's mistakes
 _ADVICE = "If {} would not be known when a prediction is needed, the scores are too good: drop {}."
 _DROP_IT, _DROP_THEM = _ADVICE.format("it", "it"), _ADVICE.format("they", "them")
 
@@ -27,7 +29,7 @@ def find_leak(columns: list[Column], target: Target, both: Correlations | None) 
     # A lone column that predicts very well is a calibration curve, and all there is to go by.
     limit = _LEFT_BY_ONE if len(columns) > 1 else EXACT
     if target.labels is None:
-        ranks = _ranks(target.values) if len(columns) > 1 else None
+        ranks = _ranks(target.values)
         reasons = [_gives_number(each, target.values, ranks, limit) for each in columns]
     else:
         reasons = [_gives_class(each, target.values) for each in columns]
@@ -45,19 +47,19 @@ def find_leak(columns: list[Column], target: Target, both: Correlations | None) 
     )
 
 
-def _gives_number(column: Column, y: Array, ranks: Array | None, limit: float) -> str:
+def _gives_number(column: Column, y: Array, ranks: Array, limit: float) -> str:
     present = np.isfinite(column.values)
     if column.numeric and present.sum() >= max(_LEAST_ROWS, len(y) / 2):
         x, known = column.values[present], y[present]
         left = _unexplained(x, known)
-        if left <= EXACT:
-            return "the target is an exact linear function of it"
-        if ranks is not None and left < 0.9:
+        if left < 0.9:
             # Ranks keep one shared outlier from passing for a leak, and see through a logarithm.
             in_order = _unexplained(_ranks(x), ranks if present.all() else _ranks(known))
+            if left <= EXACT and in_order <= _LEFT_OF_RANKS:
+                return "the target is an exact linear function of it"
             if left <= limit and in_order <= 100 * limit:
                 return f"it alone explains {1 - left:.2%} of the target's variance"
-            if in_order <= limit / 10:
+            if in_order <= _LEFT_OF_RANKS and limit > EXACT:
                 return f"it puts the rows in the target's order (rank R² {1 - in_order:.5f})"
     levels = _levels(column)
     if levels is None:
@@ -102,7 +104,7 @@ def _separates(x: Array, y: Array) -> str:
     if gaps.min() <= 0:
         return ""
     means = np.bincount(y, x) / counts
-    if (x - means[y]).std() <= 0.05 * np.diff(means[order]).min():
+    if (x - means[y]).std() <= _NARROW * np.diff(means[order]).min():
         return "each class has its own narrow band of its values"
     step = np.diff(np.unique(x)).min()
     if len(y) >= 2 * _LEAST_ROWS and gaps.max() <= max(1.01 * step, 0.1 * x.std()):
@@ -116,8 +118,11 @@ def _mix(both: Correlations, target: Target) -> Finding | None:
     rounding = min(step * step / 6, _LEFT_BY_ONE)  # twice what rounding the target leaves
     for chosen, left in both.explain_last():
         few = len(chosen) <= min(_A_FEW, last / 2)
-        if left <= max(EXACT, rounding * (last > 1), _LEFT_BY_A_FEW * few):
+        close = left <= max(EXACT, rounding * (last > 1), _LEFT_BY_A_FEW * few)
+        if close and not _by_luck(left, len(chosen), last, both.rows):
             mix = both.mix(last, chosen)
+            if not mix.holds_for_most():
+                continue
             how = "exactly" if left <= EXACT else "almost exactly"
             formula = mix.formula() if target.labels is None else ""
             return Finding(
@@ -128,6 +133,12 @@ def _mix(both: Correlations, target: Target) -> Finding | None:
                 {"r2": 1 - left, "rows": both.rows},
             )
     return None
+
+
+def _by_luck(left: float, terms: int, columns: int, rows: int) -> bool:
+    """Whether some choice among so many columns could fit so few rows this well by chance."""
+    surprise = -np.log(max(left, EXACT / 1e4)) * (rows - terms - 1) / 2
+    return bool(surprise < terms * np.log(columns * rows) + 10)
 
 
 def _levels(column: Column) -> Array | None:

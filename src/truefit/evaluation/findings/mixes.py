@@ -28,6 +28,13 @@ class Mix:
     def names(self) -> list[str]:
         return [term.name for term in self.terms]
 
+    def holds_for_most(self) -> bool:
+        """Whether the fit is not just that of one huge row, such as a line of totals."""
+        rest = self.subject.values - self.slopes @ [term.values for term in self.terms]
+        pair = np.array([self.subject.values, rest])[:, np.isfinite(rest)]
+        spread, left = np.ptp(np.quantile(pair, [0.1, 0.9], axis=1), axis=0)
+        return bool(left <= 0.1 * spread or not spread)
+
     def formula(self) -> str:
         """Such as `2 × "a" - "b" + 1`, or nothing if that would be long."""
         if len(self.terms) > _MOST_TERMS_SHOWN:
