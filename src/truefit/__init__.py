@@ -8,7 +8,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_PACKAGES = ("datasets", "linear_model", "metrics", "model_selection", "svm")
+_PACKAGES = ("datasets", "linear_model", "metrics", "model_selection", "plots", "svm")
 _HOMES: dict[str, str] = {
     "compare": "evaluation",
     "evaluate": "evaluation",
@@ -23,6 +23,7 @@ __all__ = [
     "linear_model",
     "metrics",
     "model_selection",
+    "plots",
     "read_table",
     "score_predictions",
     "svm",
