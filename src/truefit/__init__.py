@@ -13,20 +13,26 @@ _HOMES: dict[str, str] = {
     "compare": "evaluation",
     "evaluate": "evaluation",
     "score_predictions": "evaluation",
+    "fit": "model",
+    "load": "model",
     "read_table": "tables",
+    "write_report": "report",
 }
 
 __all__ = [
     "compare",
     "datasets",
     "evaluate",
+    "fit",
     "linear_model",
+    "load",
     "metrics",
     "model_selection",
     "plots",
     "read_table",
     "score_predictions",
     "svm",
+    "write_report",
 ]
 
 

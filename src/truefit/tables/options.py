@@ -1,6 +1,6 @@
 """An override for every guess that reading makes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from truefit.tables.errors import TableError, listed, quoted
@@ -75,6 +75,10 @@ class ReadOptions:
         if self.decimal is None and self.thousands in (".", ","):
             object.__setattr__(self, "decimal", "," if self.thousands == "." else ".")
         self._check()
+
+    def for_new_rows(self) -> "ReadOptions":
+        """These options for a second file, whose columns get their kinds from the first."""
+        return replace(self, text=(), numbers=(), dates=())
 
     def _check(self) -> None:
         for name, allowed in (("format", get_args(Format)), ("decimal", (".", ","))):

@@ -135,6 +135,11 @@ class Table:
         return table
 
     @property
+    def named_by_position(self) -> bool:
+        """Whether the file has no header, so that `column_3` is just whatever comes third."""
+        return not (self._origin.has_header or self._origin.sparse)
+
+    @property
     def delimiter(self) -> str | None:
         """What parts the cells, in delimited text."""
         return self._origin.delimiter

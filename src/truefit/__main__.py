@@ -1,0 +1,7 @@
+"""`python -m truefit`."""
+
+import sys
+
+from truefit.cli import main
+
+sys.exit(main())

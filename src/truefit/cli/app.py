@@ -1,0 +1,177 @@
+"""The commands' arguments and exit codes. Nothing heavy loads until a command runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from truefit import __version__
+from truefit.model.options import FitOptions, ScoreOptions
+from truefit.tables import ReadOptions
+
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Switch = Annotated[bool, Parameter(negative=())]
+_READING = Parameter(name="*", group=Group("Reading (each overrides a guess)", sort_key=2))
+_OPTIONS = Parameter(name="*", group=Group("Options", sort_key=1))
+
+app = App(
+    name="truefit",
+    help="From a saved table to a model, a score that can be believed, and a report.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative_iterable=(), json_list=False, show_default=False),
+    group_parameters=Group("Parameters", sort_key=0),
+    group_arguments=Group("Arguments", sort_key=-1),
+    result_action="return_value",
+)
+
+
+@app.command(sort_key=1)
+def fit(
+    file: Source,
+    /,
+    *,
+    target: str,
+    out: Path | None = None,
+    json: Switch = False,
+    overwrite: Switch = False,
+    options: Annotated[FitOptions | None, _OPTIONS] = None,
+    reading: Annotated[ReadOptions | None, _READING] = None,
+) -> None:
+    """Fit a model that predicts one column from the others, and score it.
+
+    Parameters
+    ----------
+    file
+        A CSV or other text table, a workbook, Parquet, ARFF or LIBSVM; - is standard input.
+    target
+        The column to predict: its name, its position from 1, first or last.
+    out
+        A folder for model.truefit and report.html.
+    json
+        Print one JSON object in place of the text.
+    overwrite
+        Replace an earlier model and report.
+    """
+    from truefit.cli.fit import run_fit
+
+    run_fit(file, target, out, json, overwrite, options or FitOptions(), reading or ReadOptions())
+
+
+@app.command(sort_key=2)
+def predict(
+    model: Path,
+    file: Source,
+    /,
+    *,
+    out: Source = "-",
+    overwrite: Switch = False,
+    reading: Annotated[ReadOptions | None, _READING] = None,
+) -> None:
+    """Add a model's predictions to the rows of a table.
+
+    Parameters
+    ----------
+    model
+        A model file, or the folder that holds it.
+    file
+        The new rows, with the columns that the model uses; - is standard input.
+    out
+        A .csv, .tsv or .parquet file; by default, CSV on standard output.
+    overwrite
+        Replace an earlier output file.
+    """
+    from truefit.cli.predict import run_predict
+
+    run_predict(model, file, out, overwrite, reading or ReadOptions())
+
+
+@app.command(sort_key=3)
+def score(
+    file: Source,
+    /,
+    *,
+    truth: str,
+    predicted: str = "prediction",
+    probability: str | None = None,
+    json: Switch = False,
+    options: Annotated[ScoreOptions | None, _OPTIONS] = None,
+    reading: Annotated[ReadOptions | None, _READING] = None,
+) -> None:
+    """Judge anyone's predictions against the truth.
+
+    Parameters
+    ----------
+    file
+        A table with both columns; - is standard input.
+    truth
+        The column of true values.
+    predicted
+        The column of predictions; by default, prediction.
+    probability
+        For two classes, a column with the chance of the positive one.
+    json
+        Print one JSON object in place of the text.
+    """
+    from truefit.cli.score import run_score
+
+    wanted, how = options or ScoreOptions(), reading or ReadOptions()
+    run_score(file, truth, predicted, probability, json, wanted, how)
+
+
+@app.command(sort_key=4)
+def demo(*, out: Path | None = None, overwrite: Switch = False) -> None:
+    """Fit a regression and a classification on bundled data.
+
+    Parameters
+    ----------
+    out
+        A folder for the tables, models and reports; by default, a new temporary one.
+    overwrite
+        Replace what an earlier demo left there.
+    """
+    from truefit.cli.demo import run_demo
+
+    run_demo(out, overwrite)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code. TRUEFIT_DEBUG=1 lets a traceback through."""
+    from truefit.cli.console import complain, tolerate_any_text
+
+    tolerate_any_text()
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
+        return PIPE_CLOSED
+    except CycloptsError as error:
+        complain(" ".join(str(error).split()))
+        return MISUSED
+    except KeyboardInterrupt:
+        complain("interrupted.")
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("TRUEFIT_DEBUG"):
+            raise
+        complain(_sentence(error))
+        return FAILED
+    return 0
+
+
+def _sentence(error: Exception) -> str:
+    text = " ".join(str(error).splitlines()).rstrip()
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this table; use fewer rows or columns."
+    if isinstance(error, ValueError | OSError):
+        return text if text.endswith((".", "?")) else f"{text}."
+    return (
+        f"this is a fault in truefit ({type(error).__name__}: {text}); "
+        "set TRUEFIT_DEBUG=1 to see where."
+    )

@@ -1,0 +1,51 @@
+"""`truefit demo`: the linear models, which compile soonest, on scikit-learn's bundled tables."""
+
+import shlex
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from truefit import datasets
+from truefit.cli import console
+from truefit.cli.fit import REPORT_NAME, results
+from truefit.cli.outputs import check_outputs, write_together
+from truefit.model.fitted import FILE_NAME
+from truefit.model.fitting import fit
+from truefit.report.terminal import describe_fit, lines
+
+
+def _diabetes() -> pd.DataFrame:
+    frame = datasets.load_diabetes(as_frame=True, scaled=False).frame
+    names = ["age", "sex", "body mass index", "blood pressure", "cholesterol", "LDL", "HDL"]
+    names += ["cholesterol / HDL", "log triglycerides", "blood sugar", "progression"]
+    return frame.set_axis(names, axis=1)
+
+
+def _tumours() -> pd.DataFrame:
+    bundle = datasets.load_breast_cancer(as_frame=True)
+    return bundle.data.assign(diagnosis=bundle.target_names[bundle.target])
+
+
+_EXAMPLES = {
+    "diabetes": (_diabetes, "Regression: how far does diabetes progress in a year?"),
+    "tumours": (_tumours, "Classification: is a breast tumour benign or malignant?"),
+}
+
+
+def run_demo(out: Path | None, overwrite: bool) -> None:
+    folder = out.expanduser() if out else Path(tempfile.mkdtemp(prefix="truefit-demo-"))
+    files = [f"{name}{end}" for name in _EXAMPLES for end in (".csv", f"/{FILE_NAME}")]
+    reports = [folder / name / REPORT_NAME for name in _EXAMPLES]
+    check_outputs([*(folder / file for file in files), *reports], [], overwrite)
+    with console.working():
+        for name, (load, question) in _EXAMPLES.items():
+            print(f"{question}\n{'=' * len(question)}", flush=True)
+            frame, table = load(), folder / f"{name}.csv"
+            write_together({table: frame.to_csv(index=False).encode()}, overwrite)
+            model = fit(table, frame.columns[-1], model="linear")
+            write_together(results(model, folder / name), overwrite)
+            print(f"$ {lines([model.command], None)} --out {shlex.quote(str(folder / name))}\n")
+            print(describe_fit(model, console.width(), brief=True), end="\n\n", flush=True)
+    print(lines(["Open the reports in a browser:", *(f"  {report}" for report in reports)], None))
+    print("For a table of your own: truefit fit FILE --target COLUMN --out DIR")

@@ -1,0 +1,198 @@
+"""Tune the RBF SVM on a sample, and decide whether it is clearly better than the linear model.
+
+The budget is a size and not a time, so that any machine makes the same choice.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from truefit.compute.compile import Array
+from truefit.evaluation import compare
+from truefit.metrics import CATALOGUE
+from truefit.model.folds import inner_folds
+from truefit.model.machine import Kind
+from truefit.model.options import MOST_KERNEL_ROWS, MOST_VALUES, FitOptions, ModelError
+from truefit.model.training import Scaled, estimator_for
+from truefit.svm import TunedSVC, TunedSVR
+
+LEAST_AUTO_ROWS = 50  # with fewer, no difference between two models is clear
+MOST_AUTO_ROWS = 60_000  # with up to _PLAIN_FEATURES; a kernel fit grows with the square
+MOST_AUTO_CLASSES = 30
+TUNING_ROWS = 4000
+_PLAIN_FEATURES = 100
+_COMPARED_ROWS = {True: 16_000, False: 5000}  # a right or wrong class tells less than an error
+_ONE_SIDED = 0.72  # of a 95% interval's reach: the gain is then above 0 with 95% confidence
+_LEAST_GAIN = 0.03  # the share of the linear model's loss that the SVM must also remove
+_INNER_FOLDS = 5
+_LARGE_ROWS = 10_000  # from here on, a large C makes the fit on all rows many times slower
+_MODEST: dict[bool, dict[str, Any]] = {
+    True: {"Cs": (0.3, 1.0, 3.0, 10.0)},
+    False: {"Cs": (0.3, 1.0, 3.0), "epsilons": (0.1,)},
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every fold tries. It is settled on the whole table, so that all follow one recipe."""
+
+    linear: Kind | None
+    kernel: bool
+    classify: bool
+    metric: str | None = None
+    threshold: float | None = None
+    positive: int | None = None
+    ordered: bool = False  # the rows are in order of time
+    modest: bool = False  # C is kept small
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Choice:
+    kind: Kind
+    settings: dict[str, float]
+    reason: str = ""
+
+
+def make_plan(
+    options: FitOptions, rows: int, features: int, classes: int
+) -> tuple[Plan, list[str]]:
+    """The plan for a table of this size, and sentences on what it skips. No classes: regression."""
+    wanted, notes = options.model, []
+    linear: Kind | None = None if wanted == "svm" else "linear" if wanted == "auto" else wanted
+    if linear == "linear" and classes:
+        linear = "linear-svm"
+    elif wanted == "auto" and rows < 2 * features + 2:
+        linear = "ridge"
+        notes.append(f"With {features:,} features for {rows:,} rows, the linear model is ridge.")
+    if linear != "linear" and rows * features > MOST_VALUES:
+        raise ModelError(
+            f"{rows:,} rows of {features:,} features are past the limit of {MOST_VALUES:,} values "
+            "for ridge and SVMs; fit a sample, or --drop some columns."
+        )
+    if wanted == "svm" and rows > MOST_KERNEL_ROWS:
+        raise ModelError(
+            f"--model svm takes up to {MOST_KERNEL_ROWS:,} rows, and there are {rows:,}; fit a "
+            "sample, or use --model linear."
+        )
+    kernel = wanted in ("auto", "svm")
+    if wanted == "auto" and (why := _beyond_budget(rows, features, classes)):
+        kernel, insist = False, " (--model svm fits it)" * (rows <= MOST_KERNEL_ROWS)
+        notes.append(f"Skipped the RBF SVM: {why}{insist}.")
+    plan = Plan(linear, kernel, classes > 0, options.metric, options.threshold)
+    modest = rows > _LARGE_ROWS
+    if kernel and rows > (sample := _affordable(TUNING_ROWS, features)):
+        largest = _MODEST[plan.classify]["Cs"][-1]
+        skipped = f", and skipped values of C above {largest:g}" * modest
+        notes.append(f"To save time, tuned the RBF SVM on samples of {sample:,} rows{skipped}.")
+    return replace(plan, ordered=options.time is not None, modest=modest, seed=options.seed), notes
+
+
+def _affordable(rows: int, features: int) -> int:
+    """As many rows of these features as cost what `rows` of a narrow table do."""
+    return int(round(rows * math.sqrt(min(1, _PLAIN_FEATURES / features)), -2))
+
+
+def _beyond_budget(rows: int, features: int, classes: int) -> str:
+    if rows < LEAST_AUTO_ROWS:
+        return f"fewer than {LEAST_AUTO_ROWS} rows could not show it to be better"
+    if rows > (most := _affordable(MOST_AUTO_ROWS, features)):
+        return f"auto tries it on up to {most:,} rows of {features:,} features"
+    if classes > MOST_AUTO_CLASSES:
+        return f"auto tries it on up to {MOST_AUTO_CLASSES} classes"
+    return ""
+
+
+def choose(plan: Plan, data: Scaled, groups: Array | None) -> Choice:
+    if not plan.kernel:
+        assert plan.linear is not None
+        return Choice(plan.linear, {})
+    rng = np.random.default_rng(plan.seed)
+    X, y, inner = _sample(plan, data, groups, TUNING_ROWS, rng)
+    if inner is None:
+        return Choice(plan.linear or "svm", {}, "There were too few rows or groups to tune on.")
+    tuner = (TunedSVC if plan.classify else TunedSVR)(
+        cv=inner, scoring=_scorer(plan, y), **(_MODEST[plan.classify] if plan.modest else {})
+    )
+    settings = {name: float(value) for name, value in tuner.fit(X, y).best_params_.items()}
+    if plan.linear is None:
+        return Choice("svm", settings)
+    X, y, inner = _sample(plan, data, groups, _COMPARED_ROWS[plan.classify], rng)  # new folds
+    if inner is None:
+        return Choice(plan.linear, {}, "There were too few rows or groups to compare models on.")
+    better, reason = _contest(plan, settings, X, y, inner)
+    return Choice("svm", settings, reason) if better else Choice(plan.linear, {}, reason)
+
+
+def _sample(
+    plan: Plan, data: Scaled, groups: Array | None, most: int, rng: np.random.Generator
+) -> tuple[Array, Array, list[tuple[Array, Array]] | None]:
+    """Some rows in their order, and those folds of them that can be trained on."""
+    count, most = len(data.y), _affordable(most, data.X.shape[1])
+    rows = np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+    X, y, units = data.X[rows], data.y[rows], None if groups is None else groups[rows]
+    folds = inner_folds(y, plan.classify, units, plan.ordered, _INNER_FOLDS, rng)
+    usable = [fold for fold in folds if np.ptp(y[fold[0]]) > 0]
+    return X, y, usable if len(usable) > 1 else None
+
+
+def _metric(plan: Plan, y: Array) -> tuple[str, dict[str, Any]]:
+    """The metric to choose by, and its options.
+
+    The target is standardised here, so a share of it would mean nothing: those go by MAE.
+    """
+    name = plan.metric or ("accuracy" if plan.classify else "r2")
+    if not plan.classify:
+        absolute = ("mae", "mape", "thresholded_ape", "median_absolute_error")
+        return "mae" if name in absolute else "r2", {}
+    stem, _, average = name.rpartition("_")
+    binary = y.max() == 1 and plan.positive is not None
+    if name in ("precision", "recall", "f1") or stem in ("precision", "recall", "f1"):
+        average = average if stem else "binary" if binary else "macro"
+        positive = {"pos_label": plan.positive} if average == "binary" else {}
+        return stem or name, {"average": average, "zero_division": 0.0, **positive}
+    if CATALOGUE[name].takes != "labels":
+        return "roc_auc" if binary else "accuracy", {}
+    return name, {}
+
+
+def _scorer(plan: Plan, y: Array) -> Any:
+    from sklearn.metrics import make_scorer
+
+    name, options = _metric(plan, y)
+    if name in ("accuracy", "r2"):
+        return None
+    metric = CATALOGUE[name]
+    return make_scorer(
+        metric.function,
+        response_method="decision_function" if metric.takes == "scores" else "predict",
+        greater_is_better=metric.greater_is_better,
+        **options,
+    )
+
+
+def _contest(
+    plan: Plan, settings: dict[str, float], X: Array, y: Array, folds: Any
+) -> tuple[bool, str]:
+    assert plan.linear is not None
+    name, options = _metric(plan, y)
+    wanted = partial(CATALOGUE[name].function, **options)
+    rivals = {
+        "linear": estimator_for(plan.linear, plan.classify, {}, chances=False),
+        "svm": estimator_for("svm", plan.classify, settings, chances=False),
+    }
+    found = compare(rivals, X, y, cv=folds, metrics={name: wanted}, random_state=plan.seed)
+    linear, svm = (found[rival].scores[found.metric] for rival in rivals)
+    loss = 1 - linear.value if linear.greater_is_better else linear.value
+    gap = found.differences["linear"]
+    better = abs(gap.value) > max(_ONE_SIDED * (gap.high - gap.value), _LEAST_GAIN * loss)
+    if linear.greater_is_better:
+        figures = f"{found.metric} {svm.value:.3f} against {linear.value:.3f}"
+    else:
+        figures = f"{name} {svm.value / (linear.value or 1):.2f} times as large"
+    figures = figures.replace("r2", "R²")
+    verdict = "clearly better" if better else "not clearly better"
+    return better, f"In a trial, the tuned RBF SVM was {verdict} than the linear model ({figures})."

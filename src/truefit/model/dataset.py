@@ -1,0 +1,131 @@
+"""From a table as it was read to the rows and columns that a model is fitted on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truefit.compute.compile import Array
+from truefit.model.options import LEAST_ROWS, FitOptions, ModelError, Task
+from truefit.model.roles import Role, assign_roles
+from truefit.model.target import choose_task, marker_classes, target_values
+from truefit.tables import Kind, ReadOptions, Table, TableError, kind_of, load_table
+from truefit.tables.errors import counted, listed, quoted
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The training rows, in order of time if that is given, and then any test rows."""
+
+    source: Any  # as it was given
+    tables: list[Table]  # the training table, and any test table
+    target: str
+    task: Task
+    roles: dict[str, Role]
+    X: pd.DataFrame
+    y: Array
+    labels: list[Any]  # the training rows' classes; none in a regression
+    rows: int  # of training
+    origins: Array  # each row's position in its table
+    groups: Array | None
+    times: Array | None  # of the training rows
+    notes: list[str]
+
+    def place(self, row: int) -> str:
+        return self.tables[int(row >= self.rows)].place(int(self.origins[row]))
+
+    @property
+    def reading(self) -> list[str]:
+        """How the tables were read, with a sentence for each guess."""
+        return [line for table in self.tables for line in [table.summary, *table.notes]]
+
+
+def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOptions) -> Dataset:
+    table = load_table(source, reading)
+    name = table.find(target)
+    group, time = (None if c is None else table.find(c) for c in (options.group, options.time))
+    dropped = _find_all(table, options.drop)
+    if name in (group, time, *dropped):
+        raise ModelError(f"{quoted(name)} is the target, so it is no --drop, --group or --time.")
+    inputs = [column for column in table.names if column not in {name, group, *dropped}]
+    notes = [f"Left out as asked: {listed(dropped)}."] if dropped else []
+    frame = table.typed(dict.fromkeys(filter(None, [*inputs, name, group, time])))
+    frame = _complete(frame, list(filter(None, [name, time])), table, notes)
+    if len(frame) < LEAST_ROWS:
+        raise ModelError(
+            f"{table.source} has {counted(len(frame), 'row')} with a value of {quoted(name)}, "
+            f"and a model needs at least {LEAST_ROWS}."
+        )
+    task, why = choose_task(frame[name], options.task, ridge=options.model == "ridge")
+    y = target_values(frame[name], task)
+    labels = sorted(pd.unique(y).tolist()) if task == "classification" else []
+    roles, remarks = assign_roles(frame[inputs], _find_all(table, options.keep))
+    if not roles:
+        raise ModelError(" ".join([f"{table.source} has no column to predict from.", *remarks]))
+    notes = [why, *marker_classes(labels), *notes, *remarks]
+
+    times, rows, tables = None, len(frame), [table]
+    if time is not None:
+        order = _time_order(frame[time])
+        frame, y = frame.take(order), y[order]
+        times = frame[time].to_numpy()
+    groups = None if group is None else _number_groups(frame[group])
+    if options.test is not None:
+        tables.append(load_table(options.test, reading.for_new_rows()))
+        kinds: dict[str, Kind] = {each: kind_of(frame[each]) for each in [*roles, name]}
+        test = _complete(tables[1].typed(kinds), [name], tables[1], notes)
+        if not len(test):
+            raise ModelError(f"{tables[1].source} has no row with a value of {quoted(name)}.")
+        frame = pd.concat([frame[list(kinds)], test])
+        y = target_values(frame[name], task)
+        groups = None if groups is None else np.append(groups, rows + np.arange(len(test)))
+    texts = {each: "category" for each in roles if kind_of(frame[each]) == "text"}
+    X = frame[list(roles)].reset_index(drop=True)
+    X = X.astype(texts) if texts else X
+    origins = frame.index.to_numpy()
+    return Dataset(
+        source, tables, name, task, roles, X, y, labels, rows, origins, groups, times, notes
+    )
+
+
+def _find_all(table: Table, wanted: tuple[str, ...]) -> list[str]:
+    """Each may be one column, or several with commas between."""
+    found = []
+    for text in wanted:
+        try:
+            found.append(table.find(text))
+        except TableError:
+            if "," not in text:
+                raise
+            found += [table.find(part.strip()) for part in text.split(",") if part.strip()]
+    return list(dict.fromkeys(found))
+
+
+def _complete(
+    frame: pd.DataFrame, needed: list[str], table: Table, notes: list[str]
+) -> pd.DataFrame:
+    for name in needed:
+        if (absent := frame[name].isna()).any():
+            count = counted(int(absent.sum()), "row")
+            notes.append(f"Dropped {count} of {table.source} with no value of {quoted(name)}.")
+            frame = frame[~absent]
+    return frame
+
+
+def _time_order(column: pd.Series) -> Array:
+    if kind_of(column) not in ("date", "number"):
+        raise ModelError(
+            f"--time needs dates or numbers, and {quoted(column.name)} holds values such as "
+            f"{quoted(column.iloc[0])}; if those are dates, add --dates {quoted(column.name)}."
+        )
+    return np.argsort(column.to_numpy(), kind="stable")
+
+
+def _number_groups(column: pd.Series) -> Array:
+    """A row without a group is a group of its own."""
+    codes = pd.factorize(column)[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange(np.count_nonzero(codes < 0))
+    if not codes.any():
+        raise ModelError(f"--group needs several groups, and {quoted(column.name)} has one value.")
+    return np.asarray(codes)

@@ -1,0 +1,191 @@
+"""A fitted model of a table: its predictions, and its way to a file and back."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, BinaryIO, get_args
+
+import numpy as np
+import pandas as pd
+
+from truefit.compute.blocks import row_blocks
+from truefit.compute.compile import Array
+from truefit.compute.matrices import Columns
+from truefit.evaluation import Evaluation
+from truefit.model.archive import damaged, read_archive, write_archive
+from truefit.model.coefficients import Coefficient
+from truefit.model.machine import Kind, Machine
+from truefit.model.options import ModelError, Task
+from truefit.model.preparation import Preparation
+from truefit.tables import ReadOptions, Table, atomic_write, load_table
+
+FILE_NAME = "model.truefit"
+
+_BLOCK_VALUES = 1 << 22  # of features, held at once while predicting
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """What `truefit.fit` returns and `truefit.load` reads."""
+
+    target: str
+    labels: list[Any]  # the classes; none in a regression
+    rows: int  # that it was fitted on
+    source: str
+    preparation: Preparation
+    machine: Machine
+    evaluation: Evaluation
+    coefficients: list[Coefficient]  # the intercept first; none unless the model is one line
+    coefficient_note: str
+    reading: list[str]  # sentences on how the table was read
+    notes: list[str]  # and on what was done with it
+    command: str  # that repeats the fit
+    missing: list[str]  # new rows are read with these two options of the fit
+    day_first: bool | None
+    unnamed: list[str]  # all the table's columns, if it had no header
+
+    @property
+    def task(self) -> Task:
+        return self.evaluation.task
+
+    @property
+    def kind(self) -> Kind:
+        """The estimator that was chosen: linear, ridge, linear-svm or svm."""
+        return self.machine.kind
+
+    def predict(self, rows: Any, **reading: Any) -> Array:
+        """A value or a class for each row of a frame, a file, or a list of dictionaries.
+
+        Columns are matched by name. The keywords are those of `read_table`.
+        """
+        frame = self.typed(self._table(rows, reading))
+        made = np.concatenate([self.machine.predict(X) for X in self._blocks(frame)])
+        return self._decoded(made)
+
+    def predict_table(self, rows: Any, **reading: Any) -> pd.DataFrame:
+        """The columns that `truefit predict` adds, with the index of `rows` if it has one."""
+        added = self.columns_for(self._table(rows, reading))
+        return added.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else added
+
+    def columns_for(self, table: Table) -> pd.DataFrame:
+        """`prediction`, then its 95% interval or each class's probability, then `flag`."""
+        frame, machine = self.typed(table), self.machine
+        if self.labels:
+            blocks = [machine.probabilities(X, len(self.labels)) for X in self._blocks(frame)]
+            chances = np.concatenate(blocks)
+            added = {"prediction": self._decoded(chances.argmax(axis=1))}
+            added |= {f"probability_{c}": chances[:, at] for at, c in enumerate(self.labels)}
+        else:
+            pairs = [(machine.predict(X), machine.margins(X)) for X in self._blocks(frame)]
+            made, margins = map(np.concatenate, zip(*pairs, strict=True))
+            added = {"prediction": made}
+            added |= {"prediction_low": made - margins, "prediction_high": made + margins}
+        return pd.DataFrame(added | {"flag": pd.array(self.preparation.flags(frame), "str")})
+
+    def read_options(self, given: ReadOptions) -> ReadOptions:
+        """What counted as missing in training still does."""
+        day_first = self.day_first if given.day_first is None else given.day_first
+        return replace(given, missing=(*self.missing, *given.missing), day_first=day_first)
+
+    def typed(self, table: Table) -> pd.DataFrame:
+        """The columns that the model uses, read as they were in training."""
+        kinds = self.preparation.kinds
+        if not (self.unnamed and table.named_by_position):
+            return table.typed(kinds)
+        names = self.unnamed
+        if len(table.names) == len(names) - 1:
+            names = [name for name in names if name != self.target]
+        if len(table.names) != len(names):
+            raise ModelError(
+                f"{table.source} has no header and {len(table.names)} columns; the model needs "
+                f"the {len(names)} that it was fitted on, or all of them but the target."
+            )
+        own = dict(zip(names, table.names, strict=True))
+        frame = table.typed({own[name]: kind for name, kind in kinds.items()})
+        return frame.set_axis(list(kinds), axis=1)
+
+    def _table(self, rows: Any, reading: dict[str, Any]) -> Table:
+        if isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
+            rows = [rows]
+        rows = pd.DataFrame(rows) if isinstance(rows, list | Mapping) else rows
+        return load_table(rows, self.read_options(ReadOptions(**reading)))
+
+    def _blocks(self, frame: pd.DataFrame) -> Iterator[Columns]:
+        if not len(frame):
+            raise ModelError("there are no rows to predict.")
+        size = max(_BLOCK_VALUES // (len(self.preparation.features) + 1), 2000)
+        for block in row_blocks(len(frame), size):
+            yield self.preparation.encode(frame.iloc[block])
+
+    def _decoded(self, made: Array) -> Array:
+        return np.asarray(pd.Index(self.labels).to_numpy()[made]) if self.labels else made
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `truefit fit --json` prints."""
+        scored = self.evaluation.to_dict()
+        return {
+            "task": self.task,
+            "model": self.kind,
+            "settings": self.machine.settings,
+            "target": self.target,
+            "rows": self.rows,
+            "columns": list(self.preparation.kinds),
+            "tested_rows": scored.pop("n_rows"),
+            **scored,
+            "coefficients": [asdict(each) for each in self.coefficients],
+            "reading": self.reading,
+            "notes": self.notes,
+            "command": self.command,
+        }
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model file, completely or not at all. It replaces another only if asked."""
+        with atomic_write(path, overwrite=overwrite) as file:
+            self.write(file)
+
+    def write(self, file: BinaryIO) -> None:
+        header = {field.name: getattr(self, field.name) for field in fields(self)}
+        header |= {
+            "preparation": self.preparation.to_list(),
+            "machine": {"kind": self.kind, "settings": self.machine.settings},
+            "evaluation": self.evaluation.to_dict(),
+            "coefficients": [asdict(each) for each in self.coefficients],
+        }
+        write_archive(file, header, self.machine.arrays)
+
+    def __repr__(self) -> str:
+        name, score = next(iter(self.evaluation.scores.items()))
+        return f"<truefit {self.kind} model of {self.target!r}, {self.rows:,} rows: {name} {score}>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file, or the one in the folder that `truefit fit --out` wrote.
+
+    Nothing in the file is run. One that is damaged, foreign, newer or too large raises
+    `truefit.model.ModelError`, which is a `ValueError`.
+    """
+    file = model_path(path)
+    header, arrays = read_archive(file)
+    try:
+        stored = {field.name: header[field.name] for field in fields(Model)}
+        stored |= {
+            "preparation": Preparation.from_list(header["preparation"]),
+            "machine": Machine(**header["machine"], arrays=arrays),
+            "evaluation": Evaluation.from_dict(header["evaluation"]),
+            "coefficients": [Coefficient(**each) for each in header["coefficients"]],
+        }
+        model = Model(**stored)
+        if model.kind not in get_args(Kind):
+            raise ValueError("its kind is unknown")
+        model.machine.check(len(model.preparation.features) or 1, len(model.labels))
+    except KeyError as error:
+        raise damaged(file, f"it lacks {error}") from None
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise damaged(file, error) from None
+    return model
+
+
+def model_path(path: str | os.PathLike[str]) -> Path:
+    given = Path(path).expanduser()
+    return given / FILE_NAME if given.is_dir() else given

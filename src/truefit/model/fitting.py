@@ -1,0 +1,167 @@
+"""`fit`: read a table, fit a model on all its rows, and score the recipe on rows held out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truefit.compute.compile import Array
+from truefit.evaluation import Evaluation, evaluate
+from truefit.evaluation.copies import find_copies
+from truefit.evaluation.folds import join
+from truefit.model.cautions import table_findings
+from truefit.model.choice import make_plan
+from truefit.model.coefficients import describe_line
+from truefit.model.dataset import Dataset, gather
+from truefit.model.fitted import Model
+from truefit.model.folds import forward_folds
+from truefit.model.learner import Learner, TableClassifier, TableRegressor
+from truefit.model.machine import Machine
+from truefit.model.options import MOST_FEATURES, FitOptions, ModelError
+from truefit.model.preparation import Preparation
+from truefit.model.recipe import describe_run
+from truefit.model.scoring import metric_name
+from truefit.model.target import find_positive
+from truefit.tables import ReadOptions
+from truefit.tables.errors import quoted
+
+Progress = Callable[[int, int], Any]
+
+_MOST_ROOT_FEATURES = 1000  # exact prediction intervals take a square matrix of this size
+_SIZING_ROWS = 50_000
+
+
+def fit(
+    source: Any, target: str | int, *, progress: Progress | None = None, **options: Any
+) -> Model:
+    """Fit a model that predicts one column of a table from the others, and score it.
+
+    `source` is a data frame, or a path as `read_table` takes it. The keywords are the fields of
+    `truefit.model.FitOptions` and of `truefit.tables.ReadOptions`, which are the flags of
+    `truefit fit`. `progress` is called with (fits done, all fits).
+
+    Examples
+    --------
+    >>> from truefit.datasets import load_diabetes
+    >>> model = fit(load_diabetes(as_frame=True).frame, "target", model="linear")
+    >>> model.task, round(model.evaluation.scores["r2"].value, 1)
+    ('regression', 0.5)
+    """
+    reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
+    wanted, how = FitOptions(**options), ReadOptions(**reading)
+    return fit_dataset(gather(source, target, wanted, how), wanted, how, progress)
+
+
+def fit_dataset(
+    data: Dataset, options: FitOptions, reading: ReadOptions, progress: Progress | None = None
+) -> Model:
+    options = replace(options, metric=metric_name(options, data.task))
+    learner, notes = _learner(data, options)
+    folds, method = _folds(data, options)
+    report, steps = progress or (lambda done, total: None), 1 + _count(folds)
+    X, y = data.X.iloc[: data.rows], data.y[: data.rows]
+    groups = None if data.groups is None else data.groups[: data.rows]
+
+    report(0, steps)
+    learner.fit(X, y, groups=_together(learner, X, y, groups))
+    features = learner.preparation_.encode(X)
+    coefficients, intervals = describe_line(learner, features, learner.encode(y), groups)
+    evaluation = evaluate(
+        learner,
+        data.X,
+        data.y,
+        cv=folds,
+        groups=data.groups,
+        metrics=options.metric,
+        threshold=options.threshold,
+        pos_label=find_positive(data.labels, options.positive),
+        importance=not coefficients,
+        random_state=options.seed,
+        progress=lambda done, total: report(1 + done, 1 + total),
+    )
+    evaluation.target, evaluation.method = data.target, method or evaluation.method
+    evaluation.findings = table_findings(data, evaluation.findings, shuffled=not method)
+    table, independent = data.tables[0], groups is None and data.times is None
+    exact = independent and features.shape[1] <= min(_MOST_ROOT_FEATURES, data.rows - 2)
+    return Model(
+        target=data.target,
+        labels=data.labels,
+        rows=data.rows,
+        source=table.source,
+        preparation=learner.preparation_,
+        machine=_with_intervals(learner, evaluation, exact),
+        evaluation=evaluation,
+        coefficients=coefficients,
+        coefficient_note=intervals,
+        reading=data.reading,
+        notes=[*data.notes, *notes, *filter(None, [learner.choice_.reason])],
+        command=describe_run(data.source, data.target, options, reading),
+        missing=list(reading.missing),
+        day_first=reading.day_first,
+        unnamed=table.names if table.named_by_position else [],
+    )
+
+
+def _learner(data: Dataset, options: FitOptions) -> tuple[Learner, list[str]]:
+    sample = data.X.iloc[: data.rows : data.rows // _SIZING_ROWS + 1]
+    features = max(1, len(Preparation.learn(sample, data.roles).features))
+    if features > MOST_FEATURES:
+        raise ModelError(
+            f"the columns make {features:,} features, and the limit is {MOST_FEATURES:,}; "
+            "--drop some, starting with the categories that have many values."
+        )
+    plan, notes = make_plan(options, data.rows, features, len(data.labels))
+    positive = find_positive(data.labels, options.positive)
+    if len(data.labels) == 2:
+        plan = replace(plan, positive=1 if positive is None else data.labels.index(positive))
+    return (TableClassifier if data.labels else TableRegressor)(
+        data.roles, plan, data.labels
+    ), notes
+
+
+def _together(learner: Learner, X: pd.DataFrame, y: Array, groups: Array | None) -> Array | None:
+    """The rows that tuning must keep in one fold, as `evaluate` tells each of its own fits."""
+    copies = find_copies(X, learner.encode(y)) if learner.plan.kernel else None
+    return join(groups, None if copies is None else copies.sets)
+
+
+def _folds(data: Dataset, options: FitOptions) -> tuple[Any, str]:
+    """`evaluate`'s cv, and its description unless it is plain cross-validation."""
+    if len(data.tables) > 1:
+        split = (np.arange(data.rows), np.arange(data.rows, len(data.y)))
+        return [split], f"a test on {data.tables[1].source}"
+    if data.times is None:
+        available = data.rows if data.groups is None else int(data.groups.max()) + 1
+        return None if options.folds == FitOptions.folds else min(options.folds, available), ""
+    if not (folds := forward_folds(data.times, options.folds)):
+        raise ModelError(f"--time {quoted(options.time)} leaves no later rows to test on.")
+    return folds, f"{len(folds)} fold{'s' * (len(folds) > 1)} forward in time"
+
+
+def _count(folds: Any) -> int:
+    return len(folds) if isinstance(folds, list) else folds or FitOptions.folds
+
+
+def _with_intervals(learner: Learner, evaluation: Evaluation, exact: bool) -> Machine:
+    """Least squares on independent rows has exact intervals. Others go by their held-out errors."""
+    machine = learner.machine_
+    if evaluation.task == "classification":
+        return machine
+    if exact and machine.kind == "linear":
+        known = learner.exact_.uncertainty()
+        added = {
+            "means": known.means,
+            "root": known.root,
+            "sigma": known.sigma,
+            "level": known.level,
+            "freedom": known.degrees_of_freedom,
+        }
+    else:
+        errors = np.abs(evaluation.truth - evaluation.predictions)
+        rank = min(math.ceil(0.95 * (len(errors) + 1)), len(errors)) - 1
+        added = {"margin": np.partition(errors, rank)[rank]}
+    arrays = {name: np.asarray(value) for name, value in added.items()}
+    return replace(machine, arrays=machine.arrays | arrays)

@@ -1,0 +1,108 @@
+"""What a user can ask of a fit, and the sizes past which it is refused."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from truefit.tables.errors import listed, quoted
+
+ModelName = Literal["auto", "linear", "ridge", "linear-svm", "svm"]
+Task = Literal["regression", "classification"]
+
+LEAST_ROWS = 5
+MOST_CLASSES = 100  # each pair of classes has a machine
+MOST_FEATURES = 20_000
+MOST_VALUES = 500_000_000  # rows times features, for a model that scales a copy of them: 4 GB
+MOST_KERNEL_ROWS = 250_000
+
+
+class ModelError(ValueError):
+    """A model cannot be fitted, saved, loaded or applied. The message is for the user."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    """How to judge predictions.
+
+    Parameters
+    ----------
+    task
+        Whether the target is a quantity or a class; by default its values tell.
+    metric
+        The score that leads, and that any choice of model goes by, such as mae or f1.
+    threshold
+        Adds thresholded_ape: each error as a share of the truth, or of this if it is larger.
+    positive
+        Of two classes, the one that precision, recall and F1 are about; by default the last.
+    seed
+        Seeds the folds, the samples and the intervals.
+    """
+
+    task: Task | None = None
+    metric: str | None = None
+    threshold: float | None = None
+    positive: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _require_among("task", self.task, (None, *get_args(Task)))
+        if self.threshold is not None and not 0 < self.threshold < math.inf:
+            raise ModelError(f"--threshold is a positive number, not {self.threshold}.")
+        if self.metric == "thresholded_ape" and self.threshold is None:
+            raise ModelError("thresholded_ape needs --threshold, in the target's unit.")
+        if not 0 <= self.seed < 2**32:
+            raise ModelError(f"--seed is a whole number from 0 to {2**32 - 1}, not {self.seed}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ScoreOptions):
+    """How to fit and judge a model.
+
+    Parameters
+    ----------
+    model
+        auto takes the linear model unless a tuned RBF SVM (svm) is clearly better.
+    drop
+        Columns to leave out.
+    keep
+        Columns to use as they are, although they look like identifiers, codes or free text.
+    group
+        A column, such as a patient, whose rows are never split between training and test.
+    time
+        A column that orders the rows, so that each fold is predicted from earlier rows alone.
+    test
+        A second table to score on, in place of cross-validation.
+    folds
+        How many folds to cross-validate on.
+    """
+
+    model: ModelName = "auto"
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    test: str | None = None  # or, from Python, a path or a frame
+    folds: int = 5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_among("model", self.model, get_args(ModelName))
+        for name in ("drop", "keep"):
+            given = getattr(self, name)
+            values = [given] if isinstance(given, str | int) else () if given is None else given
+            object.__setattr__(self, name, tuple(map(str, values)))
+        if isinstance(self.test, os.PathLike):
+            object.__setattr__(self, "test", os.fspath(self.test))
+        if not 2 <= self.folds <= 100:
+            raise ModelError(f"--folds is from 2 to 100, not {self.folds}.")
+        if self.group is not None and self.time is not None:
+            raise ModelError(
+                "--group scores the model on new groups and --time on later rows; give one of them."
+            )
+
+
+def _require_among(name: str, value: Any, allowed: tuple[str | None, ...]) -> None:
+    if value not in allowed:
+        choices = listed([each for each in allowed if each])
+        raise ModelError(f"--{name} is one of {choices}, not {quoted(value)}.")

@@ -1,0 +1,62 @@
+"""A table's columns as features. It is learnt once, from rows or a sample, and applied by batch."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import Columns
+from truefit.model.columns import BY_ROLE, Column, Feature
+from truefit.tables import Kind, kind_of
+
+_NAMED_DOUBTS = 4  # in a row's flag
+
+
+@dataclass(frozen=True)
+class Preparation:
+    columns: list[Column]
+
+    @classmethod
+    def learn(cls, frame: pd.DataFrame, roles: Mapping[str, str]) -> Self:
+        """`roles` says of each column to use whether it is a number, a date or a category."""
+        picked = ((name, BY_ROLE[role], frame[name]) for name, role in roles.items())
+        return cls([kind.learn(name, kind_of(column), column) for name, kind, column in picked])
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """What `Table.typed` needs to read new rows as the training rows were read."""
+        return {column.name: column.kind for column in self.columns}
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [feature for column in self.columns for feature in column.features()]
+
+    def encode(self, frame: pd.DataFrame) -> Columns:
+        """The features, with no copy of a complete numeric column. Slice it to get an array."""
+        parts = [part for column in self.columns for part in column.encode(frame[column.name])]
+        return Columns(parts or [np.zeros(len(frame))])  # in a fold, nothing may vary
+
+    def flags(self, frame: pd.DataFrame) -> Array:
+        """For each row, how it is unlike the training rows; empty if it is not."""
+        text, counts = np.full(len(frame), "", object), np.zeros(len(frame), np.int32)
+        for column in self.columns:
+            for reason, rows in column.doubts(frame[column.name]).items():
+                if rows.any():
+                    text[rows & (counts < _NAMED_DOUBTS)] += f"; {reason}: {column.name}"
+                    text[rows & (counts == _NAMED_DOUBTS)] += "; and more"
+                    counts += rows
+        flagged = np.flatnonzero(counts)
+        text[flagged] = [flag[2:] for flag in text[flagged]]
+        return text
+
+    def to_list(self) -> list[dict[str, Any]]:
+        return [{"role": column.role, **asdict(column)} for column in self.columns]
+
+    @classmethod
+    def from_list(cls, stored: list[dict[str, Any]]) -> Self:
+        copies = map(dict, stored)
+        return cls([BY_ROLE[column.pop("role")](**column) for column in copies])

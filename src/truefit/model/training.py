@@ -1,0 +1,93 @@
+"""Fit one kind of estimator to prepared features, and keep only its arrays."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from truefit.compute.compile import Array
+from truefit.compute.matrices import Columns
+from truefit.linear_model import LinearRegression, Ridge, RidgeCV
+from truefit.model.machine import Kind, Machine
+from truefit.svm import SVC, SVR
+
+_ALPHAS = np.logspace(-3, 5, 17)
+_IN_PLACE_ROWS = 20_000  # from here on, a frame of the columns is cheaper than a copy of them
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """Standardised features and target. Indicators keep their step of 1, however rare they are."""
+
+    X: Array
+    y: Array
+    classify: bool
+    scaling: dict[str, Array]
+
+    @classmethod
+    def of(cls, features: Columns, y: Array, classify: bool) -> Self:
+        centres, scales = np.array([_location(column) for column in features.columns]).T
+        X = features[:]
+        X -= centres
+        X /= scales
+        scaling = {"centres": centres, "scales": scales}
+        if not classify:
+            centre, scale = y.mean(), y.std() or np.float64(1)
+            scaling |= {"target_centre": np.asarray(centre), "target_scale": np.asarray(scale)}
+            y = (y - centre) / scale
+        return cls(X, y, classify, scaling)
+
+
+def _location(column: Array) -> tuple[float, float]:
+    least, most = float(column.min()), float(column.max())
+    if least == most:
+        return least, 1.0
+    if least == 0 and most == 1 and ((column == 0) | (column == 1)).all():
+        return 0.0, 1.0
+    return float(column.mean()), float(column.std()) or 1.0
+
+
+def estimator_for(kind: Kind, classify: bool, settings: dict[str, float], chances: bool) -> Any:
+    """An estimator for scaled data. A ridge without its `alpha` chooses one."""
+    if kind == "linear":
+        return LinearRegression()
+    if kind == "ridge":
+        return Ridge(settings["alpha"]) if settings else RidgeCV(_ALPHAS)
+    options: dict[str, Any] = {"kernel": "rbf" if kind == "svm" else "linear", **settings}
+    return SVC(probability=chances, **options) if classify else SVR(**options)
+
+
+def least_squares(features: Columns, y: Array, weights: Array | None = None) -> LinearRegression:
+    """It needs no scaling, so it reads the columns where they lie."""
+    if len(y) < _IN_PLACE_ROWS:
+        return LinearRegression().fit(features[:], y, weights)
+    frame = pd.DataFrame(dict(enumerate(features.columns)), copy=False)
+    return LinearRegression().fit(frame, y, weights)
+
+
+def keep_line(kind: Kind, settings: dict[str, float], slopes: Any, offset: Any) -> Machine:
+    return Machine(kind, settings, {"slopes": np.asarray(slopes), "offset": np.asarray(offset)})
+
+
+def train(
+    kind: Kind,
+    settings: dict[str, float],
+    data: Scaled,
+    rows: Any = slice(None),
+    weights: Array | None = None,
+    chances: bool = True,
+) -> Machine:
+    """`chances` calibrates a classifier's probabilities, which `Machine.predict` relies on."""
+    estimator = estimator_for(kind, data.classify, settings, chances)
+    estimator.fit(data.X[rows], data.y[rows], weights)
+    if hasattr(estimator, "alpha_"):
+        settings = {"alpha": float(estimator.alpha_)}
+    scaling = data.scaling
+    if data.classify or kind == "svm":
+        arrays = estimator.to_arrays()
+        del arrays["n_features_in"]
+        return Machine(kind, settings, scaling | arrays)
+    slopes = np.ravel(estimator.coef_) * scaling["target_scale"] / scaling["scales"]
+    level = np.ravel(estimator.intercept_)[0] * scaling["target_scale"] + scaling["target_centre"]
+    return keep_line(kind, settings, slopes, level - slopes @ scaling["centres"])
