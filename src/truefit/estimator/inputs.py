@@ -43,6 +43,8 @@ def read_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     known = vars(estimator).get("feature_names_in_")
     same_names = names == (None if known is None else known.tolist())
     if not same_names or matrix.shape[1] != vars(estimator).get("n_features_in_"):
+        if same_names:
+            require_finite(matrix)
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return matrix
 

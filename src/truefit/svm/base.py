@@ -39,7 +39,7 @@ from truefit.estimator.parameters import (
 )
 from truefit.solvers.kernel_svm.expansion import Expansion
 from truefit.solvers.kernel_svm.formula import Formula
-from truefit.solvers.kernel_svm.kernels import StoredKernel
+from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.points import Points
 from truefit.solvers.program import Solution, Status
@@ -216,7 +216,7 @@ class SupportVectorMachine(BaseEstimator):
         if Status.OUT_OF_ITERATIONS in statuses:
             cause = f"Solver terminated early (max_iter={self.max_iter})."
             return f"{cause}  {remedy}. The {measure} is {self.gap_:.3g}."
-        cause = f"The solver can get no closer in float64 than this {measure} of {self.gap_:.3g}."
+        cause = f"The solver stalled at a gap of {self.gap_:.3g}: the problem is too ill-conditioned for float64."
         return f"{cause} {remedy}, or a smaller C."
 
     def _coefs(self) -> Any:

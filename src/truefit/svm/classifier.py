@@ -1,5 +1,6 @@
 """Support vector classification."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from truefit.compute.compile import Array
 from truefit.compute.progress import Advance, progress_bar
-from truefit.compute.threads import parallel_map, thread_budget
+from truefit.compute.threads import parallel_map
 from truefit.estimator.inputs import read_target, read_weights, require_fitted
 from truefit.estimator.parameters import DICT, FLAG, NONE, SEED, Rule, check_parameters, one_of
 from truefit.estimator.scores import Classifier
@@ -155,7 +156,9 @@ class SVC(Classifier, SupportVectorMachine):
             return self._keep(trainer, rows, found, len(tasks)), sigmoid
 
         large = 2 * len(costs) / classes * columns > _THREADED_VALUES
-        spread = large and len(tasks) > 1 and len(tasks) >= thread_budget()
+        spread = large and classes > 3
+        if spread:
+            trainer = replace(trainer, settings=trainer.settings.shared())
         results = parallel_map(fit_pair, tasks) if spread else list(map(fit_pair, tasks))
         return [machine for machine, _ in results], [sigmoid for _, sigmoid in results]
 

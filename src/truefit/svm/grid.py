@@ -1,57 +1,68 @@
-"""Fit RBF machines for a rising series of C on one fold, each from its neighbour's solution."""
+"""Fit RBF machines for a rising series of C on one fold, and evaluate them on its test rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from truefit.compute.compile import Array
+from truefit.compute.matrices import compressed
+from truefit.solvers.kernel_svm.kernels import Kernel
+from truefit.solvers.kernel_svm.path import solve_path
+from truefit.solvers.kernel_svm.solve import Settings, quickest
 from truefit.solvers.program import Program, regression
 from truefit.svm import pairs
-from truefit.svm.trainers import KernelTrainer
-
-import os
-
-_MOSTLY_BOUND = float(
-    os.environ.get("SC", 0.5)
-)  # share of the support at its bound, past which the betas grow with C
 
 
 @dataclass(frozen=True)
 class Fold:
-    """`weights` has an entry for every row of the data, and none of them is zero."""
+    """`weights` has an entry for every row of the kernel, and none of them is zero."""
 
-    trainer: KernelTrainer
+    kernel: Kernel
+    settings: Settings
     train: Array
     test: Array
     weights: Array
+    Cs: Array
 
-    def classify(self, codes: Array, Cs: Sequence[float]) -> tuple[Array, Array]:
+    def classify(self, codes: Array) -> tuple[Array, Array]:
         """The classes that were trained on, and their pairs' values as (Cs, pairs, test rows)."""
         known, own = np.unique(codes[self.train], return_inverse=True)
+        if len(known) == 1:
+            return known, np.empty((len(self.Cs), 0, len(self.test)))
         members = [self.train[part] for part in pairs.rows_by_class(own, len(known))]
-        values = np.empty((len(Cs), len(known) * (len(known) - 1) // 2, len(self.test)))
-        for pair, (first, second) in enumerate(pairs.class_pairs(len(known))):
-            rows, unit = pairs.pair_program(members[first], members[second], self.weights)
-            values[:, pair] = list(self._path(rows, unit, Cs))
-        return known, values
+        return known, self._values(
+            pairs.pair_program(members[first], members[second], self.weights)
+            for first, second in pairs.class_pairs(len(known))
+        )
 
-    def regress(self, y: Array, epsilon: float, Cs: Sequence[float]) -> Array:
+    def regress(self, y: Array, epsilon: float) -> Array:
         """Predictions as (Cs, test rows)."""
         unit = regression(y[self.train], self.weights[self.train], epsilon)
-        return np.array(list(self._path(self.train, unit, Cs)))
+        return self._values([(self.train, unit)])[:, 0]
 
-    def _path(self, rows: Array, unit: Program, Cs: Sequence[float]) -> Iterator[Array]:
-        """The test rows' values for each C. `unit` is the program with C = 1."""
-        found = self.trainer.solve(rows, unit.scaled(Cs[0]))
-        yield (values := self.trainer.values(rows, found, self.test))
-        for before, C in zip(Cs, Cs[1:], strict=False):
-            old, new, beta = unit.scaled(before), unit.scaled(C), found.beta
-            upper, lower = (beta > 0) & (beta == old.high), (beta < 0) & (beta == old.low)
-            if bound := np.count_nonzero(upper | lower):  # otherwise a larger C changes nothing
-                if bound > _MOSTLY_BOUND * np.count_nonzero(beta):
-                    grown = np.clip(beta * (C / before), new.low, new.high)
-                    beta = np.where(upper, new.high, np.where(lower, new.low, grown))
-                found = self.trainer.solve(rows, new, beta)
-                values = self.trainer.values(rows, found, self.test)
-            yield values
+    def _values(self, machines: Iterable[tuple[Array, Program]]) -> Array:
+        """Every machine at every C, from one pass over the kernel values of the test rows."""
+        # A tenth of `tol` from one term leaves the ranking of the candidates unchanged.
+        most = self.weights.max() * self.Cs[-1]
+        quick, _ = quickest(self.kernel, self.train, most, self.settings.tol / 10)
+        found = [
+            (rows, *solve_path(self.kernel, quick, rows, unit, self.Cs, self.settings))
+            for rows, unit in machines
+        ]
+        betas = np.concatenate([part.ravel() for _, part, _ in found])
+        rows = np.concatenate([np.tile(rows, len(self.Cs)) for rows, _, _ in found])
+        sizes = np.repeat([len(rows) for rows, _, _ in found], len(self.Cs))
+        outputs, used = np.repeat(np.arange(len(sizes)), sizes), np.flatnonzero(betas)
+        coefs = sparse.csr_array(
+            (betas[used], (rows[used], outputs[used])), (len(self.weights), len(sizes))
+        )
+        values = np.zeros((len(sizes), len(self.test)))
+        if len(support := np.flatnonzero(np.diff(coefs.indptr))):
+            sources, targets = quick.sources(support), quick.targets(self.test)
+            values = quick.expand(sources, compressed(coefs[support]), targets, len(sizes))
+        values = (
+            values[:, : len(self.test)] + np.concatenate([part for _, _, part in found])[:, None]
+        )
+        return np.asarray(values.reshape(len(found), len(self.Cs), -1).swapaxes(0, 1))

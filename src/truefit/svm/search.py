@@ -34,9 +34,9 @@ from truefit.estimator.parameters import (
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.points import Points
-from truefit.svm.base import resolve_gamma
+from truefit.svm.base import HARD_MARGIN, resolve_gamma
 from truefit.svm.grid import Fold
-from truefit.svm.trainers import KernelTrainer
+
 
 DEFAULT_CS = (0.1, 1.0, 10.0, 100.0)  # times the spread of y, for regression
 _DEFAULT_GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0)  # times gamma="scale"
@@ -103,9 +103,7 @@ class Search(BaseEstimator):
     def _machine(self, parameters: dict[str, Any]) -> Any:
         raise NotImplementedError
 
-    def _candidates(
-        self, fold: Fold, rows: Rows, Cs: list[float], others: dict[str, Any]
-    ) -> list[Any]:
+    def _candidates(self, fold: Fold, rows: Rows, others: dict[str, Any]) -> list[Any]:
         """For each C, something that predicts the fold's test rows as the fitted machine would."""
         raise NotImplementedError
 
@@ -169,15 +167,14 @@ class Search(BaseEstimator):
         if not splits:
             raise ValueError("cv gives no fold with weighted rows on both sides")
         rising, score = sorted(set(map(float, Cs))), self._scorer(points, rows)
-        solver = Settings(tol=_TRIAL_TOL * self._machine({}).tol)
+        solver = Settings(tol=_TRIAL_TOL * self._machine({}).tol).shared()
 
         def run(task: tuple[dict[str, Any], tuple[Array, Array]]) -> list[float]:
             others, (train, test) = task
             formula = Formula.named("rbf", resolve_gamma(others["gamma"], points), 0.0, 1)
-            trainer = KernelTrainer(kernel_of(formula, points, solver.memory, centred=True), solver)
-            candidates = self._candidates(
-                Fold(trainer, train, test, rows.costs), rows, rising, others
-            )
+            kernel = kernel_of(formula, points, solver.memory, centred=True)
+            fold = Fold(kernel, solver, train, test, rows.costs, np.minimum(rising, HARD_MARGIN))
+            candidates = self._candidates(fold, rows, others)
             scores = [score(candidate, test) for candidate in candidates]
             advance(1)
             return [scores[rising.index(C)] for C in Cs]

@@ -118,10 +118,8 @@ class TunedSVC(Classifier, Search):
         shared = ("class_weight", "probability", "random_state")
         return SVC(**{name: getattr(self, name) for name in shared}, **parameters)
 
-    def _candidates(
-        self, fold: Fold, rows: Rows, Cs: list[float], others: dict[str, Any]
-    ) -> list[Any]:
-        known, values = fold.classify(rows.y, Cs)
+    def _candidates(self, fold: Fold, rows: Rows, others: dict[str, Any]) -> list[Any]:
+        known, values = fold.classify(rows.y)
         return [_Votes(self.classes_.take(known), part) for part in values]
 
 
@@ -170,7 +168,5 @@ class TunedSVR(Regressor, Search):
     def _machine(self, parameters: dict[str, Any]) -> SVR:
         return SVR(tol=1e-3 * self._unit, **parameters)
 
-    def _candidates(
-        self, fold: Fold, rows: Rows, Cs: list[float], others: dict[str, Any]
-    ) -> list[Any]:
-        return [_Values(part) for part in fold.regress(rows.y, others["epsilon"], Cs)]
+    def _candidates(self, fold: Fold, rows: Rows, others: dict[str, Any]) -> list[Any]:
+        return [_Values(part) for part in fold.regress(rows.y, others["epsilon"])]

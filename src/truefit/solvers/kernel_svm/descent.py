@@ -13,23 +13,30 @@ from truefit.compute.compile import Array
 from truefit.compute.threads import checkpoint
 from truefit.solvers.kernel_svm.kernels import Kernel, product
 from truefit.solvers.kernel_svm.smo import State, optimise
+from truefit.solvers.kernel_svm.stored import CachedKernel
 from truefit.solvers.kernel_svm.working_set import select, survey
 
-_SET_SIZE = 512  # larger sets need fewer passes over the rows, but each SMO step scans the set
-_KEPT = 0.5
+_SET_SIZE = 640  # larger sets need fewer passes over the rows, but each SMO step scans the set
+_KEPT = _SET_SIZE // 2
 _SET_SHARE = 0.2  # of its violation that a working set is left with
-_WHOLE_VALUES = 2048  # up to about this many rows are one working set
-_WHOLE_STEPS = 1.0
-_SHRINK_BELOW = 0.6
+_WHOLE_ROWS = 2048  # up to this many are one working set; fewer if the kernel is costly
+_SET_WORK = 4_000_000  # steps x members, after which a set is surveyed again
+_COSTLY = 3.5  # cycles a value, past which storing one beats making it again
+_SHRINK_BELOW = 0.7
 _SHRUNK_SHARE = 0.03  # of the violation, after which the rows set aside are looked at again
 _STEP_CYCLES = 1.5  # for each member of the set
 _NONE = np.empty(0, np.int64)
+
+
+def fits_one_set(rows: int, kernel: Kernel) -> bool:
+    return bool(rows <= max(_SET_SIZE, _WHOLE_ROWS / kernel.cost**0.5))
 
 
 @dataclass
 class Descent:
     kernel: Kernel
     shrinking: bool
+    memory: float  # bytes for kernel values
     most_steps: float
     watch: Callable[[float], None]
     most_work: float = np.inf
@@ -53,23 +60,35 @@ class Descent:
             if self.shrinking and 128 < len(rows) and seen.live < _SHRINK_BELOW * len(rows):
                 nearer = max(goal, _SHRUNK_SHARE * seen.violation)
                 self._descend_live(rows, state, seen.live_rows(), nearer)
-            elif len(rows) <= max(_SET_SIZE, _WHOLE_VALUES / self.kernel.cost**0.5):
+            elif fits_one_set(len(rows), self.kernel):
                 state.residual[:] = self._optimise(rows, state, np.arange(len(rows)), goal, 0.0)[1]
+            elif self._is_worth_caching(len(rows)):
+                self._descend_cached(rows, state, goal, top)
+                return
             else:
                 targets = self.kernel.targets(rows) if targets is None else targets
-                members = select(seen, members, int(_KEPT * _SET_SIZE), _SET_SIZE)
+                members = select(seen, members, _KEPT, _SET_SIZE)
                 moved, _ = self._optimise(rows, state, members, goal / 2, _SET_SHARE)
                 state.residual[:] -= self.effect(rows[members], moved, targets, len(rows))
+
+    def _is_worth_caching(self, count: int) -> bool:
+        size = count * count * np.dtype(self.kernel.dtype).itemsize
+        return self.kernel.cost > _COSTLY and size <= self.memory
+
+    def _descend_cached(self, rows: Array, state: State, goal: float, top: bool) -> None:
+        base, self.kernel = self.kernel, CachedKernel(self.kernel, rows)
+        self.descend(np.arange(len(rows)), state, goal, top)
+        self.kernel = base
 
     def _optimise(
         self, rows: Array, state: State, members: Array, goal: float, share: float
     ) -> tuple[Array, Array]:
         size = len(members)
-        most = int(min(self.most_steps - self.steps, max(_WHOLE_STEPS * size, 4_000_000 // size)))
+        most = int(min(self.most_steps - self.steps, _SET_WORK // size))
         block = self.kernel.block(rows[members])
         steps, moved, residual = optimise(block, state, members, goal, share, most)
         self.steps += steps
-        self.work += size * (steps * _STEP_CYCLES + size * self.kernel.cost) + 100_000
+        self.work += steps * (200 + size * _STEP_CYCLES) + size * size * self.kernel.cost + 100_000
         return moved, residual
 
     def _descend_live(self, rows: Array, state: State, live: Array, goal: float) -> None:

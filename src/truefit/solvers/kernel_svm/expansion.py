@@ -65,7 +65,8 @@ class Expansion:
 
     def _values(self, kernel: Any, rows: Array) -> Array:
         if len(rows) <= _FEW_ROWS:
-            matrix = kernel.matrix_of(kernel.sources(rows), self._as_targets)
+            matrix = kernel.empty_matrix(len(rows), self._as_targets)
+            kernel.fill(kernel.sources(rows), self._as_targets, matrix)
             sums = self._transposed @ matrix[: len(rows), : len(self.rows)].T
         else:
             sums = kernel.expand(

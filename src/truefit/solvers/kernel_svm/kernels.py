@@ -1,4 +1,4 @@
-"""What the solver asks of a kernel, for dense points, sparse points and a stored matrix.
+"""What the solver asks of a kernel, for dense points and for sparse ones.
 
 Points take two roles. *Sources* carry coefficients, and their sum is evaluated at *targets*.
 Both are prepared once and can be used many times.
@@ -19,14 +19,14 @@ from truefit.solvers.kernel_svm import dense, sparse
 from truefit.solvers.kernel_svm.formula import RBF, Formula
 from truefit.solvers.points import Points
 
-import os
-
-_THREAD_CYCLES = float(os.environ.get("TC", 400_000))  # work that repays handing it to a thread
+_THREAD_CYCLES = 400_000  # work that repays handing it to a thread
 _CALL_CYCLES = 100_000_000  # work between chances for Ctrl-C
 _LAZY_FEATURES = 64  # up to here, a row of a block costs little more alone than in a tile
 _INDEX_POINTS = 4096  # targets whose running inner products stay in L1
 _CANCELLING = 1e6  # squared distance from the centre, in widths of the kernel
-_NO_POINTS = dense.Pack(np.empty((0, 0, 0)), np.empty(0), 0, False)
+
+
+Indexes = list[tuple[int, sparse.Index]]  # of consecutive targets, each with its first
 
 
 class Block(NamedTuple):
@@ -43,6 +43,9 @@ class Kernel(Protocol):
     @property
     def cost(self) -> float:
         """Rough cycles for one value."""
+
+    @property
+    def dtype(self) -> Any: ...
 
     @property
     def exact(self) -> "Kernel":
@@ -75,10 +78,11 @@ def _one_each(size: int) -> tuple[Array, Array]:
     return frozen(np.arange(size + 1), np.uint64), frozen(np.zeros(size), np.uint32)
 
 
-def _ready(values: Array, count: int) -> Block:
+def ready_block(values: Array, count: int) -> Block:
     diagonal = np.zeros(values.shape[1])
     diagonal[:count] = values.diagonal()[:count]
-    return Block(values, np.arange(count), diagonal, Formula(RBF, 0.0), _NO_POINTS)
+    no_points = dense.Pack(np.empty((0, 0, 0), values.dtype), np.empty(0, values.dtype), 0, False)
+    return Block(values, np.arange(count), diagonal, Formula(RBF, 0.0), no_points)
 
 
 def _shares(groups: int, cycles: float) -> list[slice]:
@@ -148,21 +152,21 @@ class DenseKernel:
 
     def block(self, rows: Array) -> Block:
         points, count = self.sources(rows), len(rows)
+        values, slots = self.empty_matrix(count, points), np.full(count, -1)
         if self.X.columns > _LAZY_FEATURES:
-            values, slots = self.matrix_of(points, points), np.arange(count)
-        else:
-            values = aligned((count, len(points.terms)), self.dtype, zero=False)
-            slots = np.full(count, -1)
+            self.fill(points, points, values)
+            slots = np.arange(count)
         return Block(values, slots, self.formula.diagonal(points.terms), self.formula, points)
 
-    def matrix_of(self, a: dense.Pack, b: dense.Pack) -> Array:
-        """K(a, b), with some spare rows and columns at the end."""
-        values = aligned((round_up(a.count, LANES), len(b.terms)), self.dtype, zero=False)
+    def empty_matrix(self, rows: int, targets: dense.Pack) -> Array:
+        """Room for `fill`, with some spare rows and columns at the end."""
+        return aligned((round_up(rows, LANES), len(targets.terms)), self.dtype, zero=False)
+
+    def fill(self, a: dense.Pack, b: dense.Pack, out: Array) -> None:
         parallel_map(
-            lambda part: dense.fill_matrix(self.formula, a, b, part.start, part.stop, values),
+            lambda part: dense.fill_matrix(self.formula, a, b, part.start, part.stop, out),
             _shares(len(b.values), a.count * b.count * self.cost),
         )
-        return values
 
     def expand(
         self, sources: dense.Pack, coefs: Compressed, targets: dense.Pack, outputs: int
@@ -193,6 +197,7 @@ class SparseKernel:
     matrix: Any  # CSR, centred and scaled
     centre: Array
     cost: float
+    dtype: Any = np.float64
 
     @classmethod
     def of(cls, formula: Formula, points: Points, *, centred: bool) -> Self:
@@ -222,7 +227,7 @@ class SparseKernel:
     def sources(self, rows: Array) -> sparse.Rows:
         return sparse.Rows(self._all.matrix, self._all.terms, rows)
 
-    def targets(self, rows: Array) -> list[tuple[int, sparse.Index]]:
+    def targets(self, rows: Array) -> Indexes:
         size = min(_INDEX_POINTS, max(512, round_up(-(-len(rows) // 2), LANES)))
         features = self.matrix.shape[1]
         return parallel_map(
@@ -232,21 +237,21 @@ class SparseKernel:
 
     def block(self, rows: Array) -> Block:
         points = self.sources(rows)
-        return _ready(
-            self.matrix_of(points, [(0, sparse.index(points, len(self.centre)))]), len(rows)
-        )
+        targets = [(0, sparse.index(points, len(self.centre)))]
+        self.fill(points, targets, values := self.empty_matrix(len(rows), targets))
+        return ready_block(values, len(rows))
 
-    def matrix_of(self, a: sparse.Rows, b: list[tuple[int, sparse.Index]]) -> Array:
-        values = aligned((len(a.chosen), b[-1][0] + len(b[-1][1].terms)), zero=False)
-        for first, index in b:
-            sparse.fill_matrix(self.formula, a, index, values, first)
-        return values
+    def empty_matrix(self, rows: int, targets: Indexes) -> Array:
+        return aligned((rows, targets[-1][0] + len(targets[-1][1].terms)), zero=False)
+
+    def fill(self, a: sparse.Rows, b: Indexes, out: Array) -> None:
+        parallel_map(lambda part: sparse.fill_matrix(self.formula, a, part[1], out, part[0]), b)
 
     def expand(
         self,
         sources: sparse.Rows,
         coefs: Compressed,
-        targets: list[tuple[int, sparse.Index]],
+        targets: Indexes,
         outputs: int,
     ) -> Array:
         out = aligned((outputs, targets[-1][0] + len(targets[-1][1].terms)))
@@ -262,52 +267,3 @@ class SparseKernel:
 def sparse_cost(points: Points) -> float:
     shares = points.filled / points.X.shape[0]
     return 2.5 + 1.5 * float(shares @ shares)
-
-
-@dataclass(frozen=True)
-class StoredKernel:
-    """A symmetric matrix of all the values."""
-
-    matrix: Array
-    cost = 1.0
-
-    @property
-    def exact(self) -> Self:
-        return self
-
-    def doubts(self, rows: Array) -> tuple[Array, Array]:
-        sizes = np.sqrt(np.abs(self.diagonal(rows)))
-        return sizes * np.finfo(np.float64).eps, sizes
-
-    def diagonal(self, rows: Array) -> Array:
-        return np.asarray(self.matrix[rows, rows])
-
-    def sources(self, rows: Array) -> Array:
-        return rows
-
-    targets = sources
-
-    def block(self, rows: Array) -> Block:
-        values = aligned((len(rows), round_up(len(rows), LANES)))
-        _copy_block(self.matrix, rows, values)
-        return _ready(values, len(rows))
-
-    def expand(self, sources: Array, coefs: Compressed, targets: Array, outputs: int) -> Array:
-        _add_rows(self.matrix, sources, coefs, targets, out := np.zeros((outputs, len(targets))))
-        return out
-
-
-@kernel()
-def _copy_block(matrix: Array, rows: Array, out: Array) -> None:
-    for i in range(len(rows)):
-        for j in range(len(rows)):
-            out[i, j] = matrix[rows[i], np.uint64(rows[j])]
-
-
-@kernel()
-def _add_rows(matrix: Array, sources: Array, coefs: Compressed, targets: Array, out: Array) -> None:
-    for i in range(len(sources)):
-        for p in range(coefs.starts[i], coefs.starts[i + 1]):
-            row, coef, sums = matrix[sources[i]], coefs.values[p], out[coefs.columns[p]]
-            for j in range(len(targets)):
-                sums[j] += coef * row[np.uint64(targets[j])]

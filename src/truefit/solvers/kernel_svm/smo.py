@@ -91,6 +91,8 @@ def optimise(
     for at in range(0, size, LANES):
         best = larger(best, tagged(load(residual, at) + load(rise, at), at))
     steps = used = 0
+    for slot in block.slots:
+        used += slot >= 0
     while steps < most:
         i = min(position_of_largest(best), count - 1)
         gain = residual[i] + rise[i]

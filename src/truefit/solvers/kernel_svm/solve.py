@@ -22,18 +22,19 @@ from truefit.solvers.kernel_svm.kernels import (
     product,
     sparse_cost,
 )
-from truefit.solvers.kernel_svm.rescue import rescue
+from truefit.solvers.kernel_svm.rescue import Reach, rescue
 from truefit.solvers.kernel_svm.smo import State
-from truefit.solvers.kernel_svm.working_set import Survey, survey
+from truefit.solvers.kernel_svm.working_set import Survey, intercept, survey
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
 
 _QUICK_DOUBT = 30  # times tol: rounding from one float32 term that checking can still put right
-_QUICK_ROUNDS = 4
+
 _SPOT_CHECKS = 48
-_FIRST_PASSES = 6  # over the whole kernel matrix: work that an ordinary problem does not need
+_FIRST_PASSES = 16  # over the whole kernel matrix: work that an ordinary problem does not need
 _LEAST_WORK = 3e7
-_FRUITLESS_ROUNDS = 5
+_FRUITLESS_ROUNDS = 3
+_PATIENT_WORK = 5e9  # until then, rescues may be failing only for being small
 _NARROW = 512  # sparse data with more columns is never expanded
 
 
@@ -44,6 +45,10 @@ class Settings:
     shrinking: bool = True
     memory: float = 200 * 2**20  # bytes
     watch: Callable[[float], None] = ignore  # told each violation on the way down
+
+    def shared(self) -> "Settings":
+        """For one of several solves at once. The share is fixed, so that threads change no bits."""
+        return replace(self, memory=self.memory / 4)
 
 
 def kernel_of(
@@ -66,45 +71,84 @@ def solve(
     beta = np.zeros(len(rows)) if start is None else start.copy()
     state = State(beta, targets.copy(), program.low, program.high, program.epsilon)
     most_steps = np.inf if settings.max_iter < 0 else settings.max_iter
-    quick, doubts = _quickest(kernel, rows, program, tol)
-    descent = Descent(quick, settings.shrinking, most_steps, settings.watch)
-    descent.most_work = max(_LEAST_WORK, _FIRST_PASSES * len(rows) ** 2 * quick.cost)
+    quick, doubts = quickest(kernel, rows, (program.high - program.low).max(), _QUICK_DOUBT * tol)
+    descent = Descent(quick, settings.shrinking, settings.memory, most_steps, settings.watch)
+    descent.most_work = allowance = max(_LEAST_WORK, _FIRST_PASSES * len(rows) ** 2 * quick.cost)
     if start is not None:
         state.residual[:] -= descent.effect(rows, beta, quick.targets(rows), len(rows))
-    rounds, fruitless, least, status = 0, 0, np.inf, Status.SOLVED
+    record, reach = _Record(), Reach.PART
     while True:
-        descent.descend(rows, state, tol)
+        if reach is not Reach.ILLEGIBLE:
+            descent.descend(rows, state, tol)
         seen, noise = _checked(descent.kernel, rows, state, targets, doubts, tol)
-        if seen.violation <= tol:
+        if seen.violation <= tol or descent.steps >= most_steps:
             break
-        rounds, fruitless = rounds + 1, 0 if seen.violation < least / 2 else fruitless + 1
-        least = min(least, seen.violation) if not fruitless else least
-        exact = descent.kernel is kernel
-        if descent.steps >= most_steps or (
-            exact and (fruitless >= _FRUITLESS_ROUNDS or seen.violation < noise)
+        swift = seen.violation < min(record.violation / 3, np.ptp(targets) / 10)
+        record.add(seen.violation, _objective(state, targets), descent, reach)
+        stuck = (
+            reach is Reach.ILLEGIBLE
+            or seen.violation < noise
+            or record.fruitless >= _FRUITLESS_ROUNDS
+        )
+        if stuck and descent.kernel is kernel:
+            break
+        if not descent.may_continue:
+            reach = (
+                reach
+                if swift
+                else rescue(kernel, rows, program, state, descent.work, settings.memory)
+            )
+            # After a whole solve, only polishing is left.
+            descent.most_work = (
+                3 * descent.work if reach is Reach.PART else descent.work + allowance
+            )
+        if descent.kernel is not kernel and (
+            stuck or record.refuted > 2 or reach is not Reach.PART
         ):
-            status = Status.OUT_OF_ITERATIONS if descent.steps >= most_steps else Status.STALLED
-            break
-        if not exact and (rounds >= _QUICK_ROUNDS or not descent.may_continue):
-            descent.kernel, doubts, fruitless = kernel, kernel.doubts(rows), 0
+            descent.kernel, doubts, record = kernel, kernel.doubts(rows), _Record()
             state.residual[:] = targets - descent.effect(
                 rows, beta, kernel.targets(rows), len(rows)
             )
-        if not descent.may_continue:
-            rescue(kernel, rows, state, descent.work, settings.memory)
-            descent.most_work = 3 * descent.work
-    return Solution(beta, _intercept(seen) + level, seen.violation, descent.steps, status)
+    failure = Status.OUT_OF_ITERATIONS if descent.steps >= most_steps else Status.STALLED
+    status = Status.SOLVED if seen.violation <= tol else failure
+    return Solution(beta, intercept(state) + level, seen.violation, descent.steps, status)
 
 
-def _quickest(
-    kernel: Kernel, rows: Array, program: Program, tol: float
+def _objective(state: State, targets: Array) -> float:
+    return float(
+        state.beta @ (targets + state.residual) / 2 - state.epsilon * np.abs(state.beta).sum()
+    )
+
+
+@dataclass
+class _Record:
+    """How the rounds have gone."""
+
+    refuted: int = 0  # rounds in which descent thought it had finished
+    fruitless: int = 0  # rounds since the last that brought the end nearer
+    violation: float = np.inf
+    objective: float = 0.0
+
+    def add(self, violation: float, objective: float, descent: Descent, reach: Reach) -> None:
+        # An objective that still grows by half when the work is tripled is nowhere near its top.
+        settling = 1 + 1e-6 < objective / (self.objective or np.inf) < 1.5
+        slow = reach is Reach.PART and not descent.may_continue
+        halved = violation < self.violation / 2
+        fruitful = halved or (slow and (settling or descent.work < _PATIENT_WORK))
+        self.refuted += descent.may_continue
+        self.fruitless = 0 if fruitful else self.fruitless + 1
+        self.violation, self.objective = violation if halved else self.violation, objective
+
+
+def quickest(
+    kernel: Kernel, rows: Array, C: float, allowed: float
 ) -> tuple[Kernel, tuple[Array, Array]]:
-    """The float32 twin if its rounding is small enough to be put right, and the rounding."""
+    """The float32 twin if no term's rounding exceeds what is allowed, and its `doubts`."""
     with np.errstate(over="ignore", invalid="ignore"):
         for twin in (kernel.quick, kernel) if isinstance(kernel, DenseKernel) else (kernel,):
             units, sizes = twin.doubts(rows)
             largest = units.max() * sizes.max()
-            if largest < 1 and largest * (program.high - program.low).max() < _QUICK_DOUBT * tol:
+            if largest < 1 and largest * C < allowed:
                 break
     if not largest < 1e130:  # SMO squares its residuals
         raise NotFiniteError
@@ -141,17 +185,11 @@ def _checked(
     spots = support[np.argsort(bounds[support], kind="stable")[spots]]
     bounds *= 3 * (recompute(spots) / (bounds[spots] + 1e-300)).max()
     slack = np.minimum(seen.bottom - seen.gains, seen.losses - seen.top)
-    doubtful = np.flatnonzero((bounds > tol / 4) & (slack < bounds + bounds[spots].mean() + tol))
+    doubtful = np.flatnonzero((bounds > tol / 2) & (slack < bounds + bounds[spots].mean() + tol))
     if len(doubtful):
         recompute(doubtful)
         seen = survey(state)
     return seen, noise
-
-
-def _intercept(seen: Survey) -> float:
-    """The mean over the free rows, or else the middle of the range that is optimal."""
-    free = seen.gains[seen.gains == seen.losses]
-    return float(free.sum() / len(free) if len(free) else (seen.top + seen.bottom) / 2)
 
 
 def solve_to_gap(

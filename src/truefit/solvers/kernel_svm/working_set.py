@@ -42,6 +42,18 @@ def _survey(state: State, gains: Array, losses: Array) -> tuple[float, float, in
 
 
 @kernel()
+def intercept(state: State) -> float:
+    """The mean over the free rows, or else the middle of the range that is optimal."""
+    top, bottom, total, free = -BARRED, BARRED, 0.0, 0
+    for i in range(len(state.beta)):
+        rise, fall = offsets(state, i)
+        top, bottom = max(top, state.residual[i] + rise), min(bottom, state.residual[i] + fall)
+        if rise == fall:
+            total, free = total + state.residual[i] + rise, free + 1
+    return total / free if free else (top + bottom) / 2
+
+
+@kernel()
 def select(seen: Survey, previous: Array, keep: int, size: int) -> Array:
     """Up to `keep` free rows of the previous set, then the worst violators in each direction.
 

@@ -1,0 +1,83 @@
+"""Kernels whose values are looked up: a given matrix, or rows of a costly kernel kept once made."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from truefit.compute.compile import Array, frozen, kernel
+from truefit.compute.matrices import Compressed, aligned, round_up
+from truefit.compute.simd import LANES
+from truefit.solvers.kernel_svm.kernels import Block, ready_block
+
+
+class StoredKernel:
+    """A symmetric matrix of all the values. Row i lies at `matrix[slots[i]]`."""
+
+    cost = 1.0
+    dtype: Any = np.float64
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, self.slots = matrix, np.arange(len(matrix))
+
+    @property
+    def exact(self) -> Self:
+        return self
+
+    def doubts(self, rows: Array) -> tuple[Array, Array]:
+        sizes = np.sqrt(np.abs(self.diagonal(rows)))
+        return sizes * np.finfo(np.float64).eps, sizes
+
+    def diagonal(self, rows: Array) -> Array:
+        return np.asarray(self.matrix[self.sources(rows), rows])
+
+    def sources(self, rows: Array) -> Array:
+        return np.asarray(self.slots[rows])
+
+    def targets(self, rows: Array) -> Array:
+        return rows
+
+    def block(self, rows: Array) -> Block:
+        values = aligned((len(rows), round_up(len(rows), 2 * LANES)), self.dtype)
+        _copy_block(frozen(self.matrix), self.sources(rows), rows, values)
+        return ready_block(values, len(rows))
+
+    def expand(self, sources: Array, coefs: Compressed, targets: Array, outputs: int) -> Array:
+        out = np.zeros((outputs, self.matrix.shape[1]))
+        _add_rows(frozen(self.matrix), sources, coefs, out)
+        return out[:, targets]
+
+
+class CachedKernel(StoredKernel):
+    """Another kernel on some of its rows, which are numbered from zero here."""
+
+    def __init__(self, base: Any, rows: Array) -> None:
+        self.base, self.rows, self.dtype = base, rows, base.dtype
+        self.columns, self.slots, self.used = base.targets(rows), np.full(len(rows), -1), 0
+        # Memory is only taken up as rows are written.
+        self.matrix = base.empty_matrix(len(rows) + LANES, self.columns)
+
+    def sources(self, rows: Array) -> Array:
+        if len(missing := rows[self.slots[rows] < 0]):
+            self.base.fill(
+                self.base.sources(self.rows[missing]), self.columns, self.matrix[self.used :]
+            )
+            self.slots[missing] = self.used + np.arange(len(missing))
+            self.used += len(missing)
+        return super().sources(rows)
+
+
+@kernel()
+def _copy_block(matrix: Array, slots: Array, columns: Array, out: Array) -> None:
+    for i in range(len(slots)):
+        row = matrix[slots[i]]
+        for j in range(len(columns)):
+            out[i, j] = row[np.uint64(columns[j])]
+
+
+@kernel(fastmath=("contract",))
+def _add_rows(matrix: Array, slots: Array, coefs: Compressed, out: Array) -> None:
+    for i in range(len(slots)):
+        for p in range(coefs.starts[i], coefs.starts[i + 1]):
+            row, coef, sums = matrix[slots[i]], coefs.values[p], out[coefs.columns[p]]
+            for j in range(len(sums)):
+                sums[j] += coef * row[j]
