@@ -29,12 +29,12 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVC
 
 from truefit import compare, evaluate, score_predictions
 from truefit.evaluation import Evaluation
 from truefit.linear_model import LinearRegression, Ridge
 from truefit.metrics import thresholded_ape
+from truefit.svm import SVC, TunedSVC
 
 X, y = load_diabetes(return_X_y=True)
 
@@ -126,6 +126,15 @@ def test_an_estimator_that_takes_groups_gets_its_training_rows_own():
 
     groups = np.arange(len(y)) % 10
     assert evaluate(Grouped(), np.c_[groups, X], y, groups=groups).predictions.all()
+
+
+def test_tuning_is_nested():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 5)), rng.integers(2, size=80)
+    result = evaluate(TunedSVC(), X, y)
+    expected = cross_val_predict(TunedSVC(), X, y, cv=PredefinedSplit(result.folds))
+    assert (result.predictions == expected).all()
+    assert not result.scores["accuracy"].beats_baseline
 
 
 def test_time_ordered_folds_predict_only_the_future_and_the_baseline_knows_only_the_past():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import datasets
+from sklearn import datasets, svm
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
@@ -13,11 +13,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 
 from truefit import evaluate
 from truefit.linear_model import LinearRegression, Ridge
+from truefit.svm import SVC, SVR
 
 X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
 sick = np.where(y > 140, "yes", "no")
@@ -83,6 +83,21 @@ def test_many_columns_do_not_leak_by_luck(rows):
 def test_a_shared_outlier_and_an_identifier_are_no_leak():
     frame = X.assign(other=np.r_[1e9, noise[1:]], id=[f"n{n}" for n in range(442)])
     assert "leak" not in findings(DummyRegressor(), frame, np.r_[1e9, y[1:]])
+
+
+def test_columns_of_any_type_are_read():
+    frame = X.assign(
+        count=pd.array([1, None] * 221, "Int64"),
+        flag=pd.array([True, None] * 221, "boolean"),
+        kind=pd.Categorical(["a", None] * 221),
+        when=pd.date_range("2020", periods=442, tz="UTC"),
+        never=pd.NaT,
+        lists=[[1]] * 442,
+        endless=np.inf,
+        nothing=None,
+    )
+    for model, target in ((DummyRegressor(), y), (DummyClassifier(), sick)):
+        assert list(findings(model, frame, target, importance=True)) == ["no-better-than-baseline"]
 
 
 def test_real_tables_give_their_known_faults(real_data):
@@ -166,6 +181,7 @@ def test_collinear_columns_are_named_where_coefficients_are_read():
 def test_unscaled_columns_are_judged_as_the_svm_receives_them():
     wine, kinds = datasets.load_wine(return_X_y=True, as_frame=True)
     assert findings(SVC(), wine, kinds)["unscaled"].columns[0] == "proline"
+    assert "unscaled" in findings(svm.SVC(), wine, kinds)
     assert evaluate(scaled(SVC()), wine, kinds).scores["accuracy"].value > 0.96
     partly = make_column_transformer((StandardScaler(), ["alcohol"]), remainder="passthrough")
     assert "unscaled" in findings(make_pipeline(partly, SVC()), wine, kinds)

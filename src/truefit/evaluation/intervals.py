@@ -17,7 +17,11 @@ from truefit.evaluation.resampling import Cuts, Replicates
 
 _WIDENING = 1.15
 # The final model sees more rows than a fold's, so its loss may be lower, by a share of this / rows.
-_FROM_MORE_ROWS = 4.0
+_FROM_MORE_ROWS = 8.0
+# A loss's reach upwards, by how uneven the rows' losses are: their deviation over their mean, which
+# is 1.4 for squared normal errors. Even losses hide no tail; very uneven ones have shown theirs.
+_UNEVENNESS, _REACH_UP = (0.7, 1.3, 2.0, 3.0, 5.0), (1.15, 1.35, 1.8, 1.7, 1.15)
+_REACH_DOWN = 1.05
 _EXACT = 1e-20  # a loss below this share of the baseline's is rounding
 
 Transform = Callable[[Any], Any]
@@ -43,13 +47,13 @@ def interval(
     metric, error = measure.metric, found.standard_error()
     if not math.isfinite(value):
         return value, value
-    if not cuts.rounds:  # one row shows no variation
-        return metric.range if metric else (-math.inf, math.inf)
     if metric is not None and metric.task == "classification" and metric.greater_is_better:
         least, most = metric.range
         span = most - least
         low, high = _of_share((value - least) / span, error / span, reach(cuts), trials)
         low, high = least + span * low, least + span * high
+    elif math.isnan(error):  # too few rows to show any variation
+        low, high = metric.range if metric else (-math.inf, math.inf)
     elif metric is not None and (metric.name in _AS_LOSS or not metric.greater_is_better):
         to_loss, back = _AS_LOSS.get(metric.name, _SAME)
         with np.errstate(all="ignore"):
@@ -78,14 +82,13 @@ def _of_loss(loss: float, error: float, trivial: float, cuts: Cuts) -> tuple[flo
     """An interval that stays positive, and reaches further up than down.
 
     A sample that happens to lack the rare large errors looks both better and surer than it is.
-    The more uneven the rows' losses and the fewer the rows, the more that counts.
     """
     if loss <= _EXACT * trivial:
         return 0.0, trivial * _unseen_share(cuts)
-    relative, root = error / loss, math.sqrt(cuts.count)
-    spread, unevenness = relative * reach(cuts) / _WIDENING, relative * root
-    up = np.clip(0.8 + 0.7 * unevenness, _WIDENING, min(1.25 + 5 / root, 1.75))
-    return loss * np.exp(-min(spread, 5) - _FROM_MORE_ROWS / cuts.rows), loss * (1 + up * spread)
+    spread = error / loss * reach(cuts) / _WIDENING
+    up = np.interp(error / loss * math.sqrt(cuts.count), _UNEVENNESS, _REACH_UP) * spread
+    down = _REACH_DOWN * spread + _FROM_MORE_ROWS / cuts.rows
+    return loss * np.exp(-min(down, 10)), loss * (1 + up)
 
 
 def _unseen_share(cuts: Cuts) -> float:
