@@ -1,4 +1,4 @@
-"""How good an answer is, recomputed in float64 from public attributes, the same way for everyone."""
+"""How good an answer is, recomputed in float64 from public attributes, for every contender."""
 
 from collections.abc import Iterator
 from itertools import combinations

@@ -92,7 +92,8 @@ def _fit_and_predict(
     def judge_predictions(predictions) -> str:
         if hasattr(models["truefit"], "classes_"):
             return f"{np.mean(predictions == expected()[: len(predictions)]):.2%} as scikit-learn"
-        return f"within {np.abs(predictions - expected()[: len(predictions)]).max():.1e} of scikit-learn"
+        furthest = np.abs(predictions - expected()[: len(predictions)]).max()
+        return f"within {furthest:.1e} of scikit-learn"
 
     fits = {label: partial(model.fit, X, y) for label, model in models.items()}
     yield Case(name, fits, judge_fit, f"kernel fit, {size}")

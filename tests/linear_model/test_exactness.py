@@ -121,7 +121,7 @@ def test_rescaling_or_shifting_a_column_changes_only_its_own_terms(seed, scale, 
     rng = np.random.default_rng(seed)
     X, y = rng.integers(-500, 500, (40, 3)).astype(float), rng.normal(size=40)
     coef, _ = rational.least_squares(X, y)
-    moved = (X + [0, 2.0**shift, 0]) * [2.0**scale, 1, 1]
+    moved = (X + np.array([0, 2.0**shift, 0])) * [2.0**scale, 1, 1]
     model = LinearRegression().fit(np.tile(moved, (copies, 1)), np.tile(y, copies))
     assert_allclose(model.coef_ * [2.0**scale, 1, 1], coef, rtol=1e-9)
 

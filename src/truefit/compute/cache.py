@@ -57,7 +57,12 @@ class KernelCache(FunctionCache):
                 draft.unlink(missing_ok=True)
 
     def _path(self, sig: Any, codegen: Any) -> Path:
-        variant = (str(sig), codegen.magic_tuple(), sys.version_info[:2], numba.config.BOUNDSCHECK)
+        variant = (
+            str(sig),
+            codegen.magic_tuple(),
+            sys.version_info[:2],
+            vars(numba.config)["BOUNDSCHECK"],
+        )
         tag = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
         module = self._function.__module__.rpartition(".")[2]
         return Path(self.cache_path, f"{module}.{self._function.__name__}.{tag}.nbc")

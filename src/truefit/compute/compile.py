@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -16,6 +17,15 @@ Array = NDArray[Any]
 # Lets a sum vectorise. Unlike `fastmath=True` it keeps NaN and infinity, but it does break
 # compensated sums.
 REORDER = ("reassoc", "contract", "nsz")
+
+
+# A literal 0 is a type of its own to Numba, and would compile the callee a second time.
+ZERO = cast(int, np.int64(0))
+
+# Numba's annotations omit some options and settings, and miscount an intrinsic's arguments.
+_njit: Any = numba.njit
+intrinsic: Any = numba.extending.intrinsic
+settings: Any = numba.config
 
 
 def kernel(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
@@ -35,13 +45,15 @@ def kernel(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
 
 def subroutine(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
     """Compile a function that only kernels call. It is inlined into them, and cached with them."""
-    return lambda function: cast(
-        Function, _jit(function, fastmath, no_cpython_wrapper=True, forceinline=True)
-    )
+
+    def compiled(function: Function) -> Function:
+        return cast(Function, _jit(function, fastmath, no_cpython_wrapper=True, forceinline=True))
+
+    return compiled
 
 
 def _jit(function: Callable[..., Any], fastmath: Iterable[str], **options: bool) -> Any:
-    return numba.njit(
+    return _njit(
         nogil=True,
         error_model="numpy",
         fastmath=set(fastmath) or False,

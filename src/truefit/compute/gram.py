@@ -49,9 +49,9 @@ def pack(source: Strided, first: int, rows: int, panel: Array, offset: int) -> N
                 square = (values, first + k + strip * LANES * across, across, 0)
                 transpose(square, (panel, strip * STRIP + k * LANES, LANES, 0))
     for j in range(0 if done < rows else whole * LANES, columns):
-        strip, lane = np.uint64((j + offset) // LANES), np.uint64((j + offset) % LANES)
+        home, lane = np.uint64((j + offset) // LANES), np.uint64((j + offset) % LANES)
         for k in range(done if j < whole * LANES else 0, rows):
-            panel[strip, np.uint64(k), lane] = values[np.uint64((first + k) * down + j * across)]
+            panel[home, np.uint64(k), lane] = values[np.uint64((first + k) * down + j * across)]
 
 
 @kernel()

@@ -18,7 +18,7 @@ class NotFiniteError(ValueError):
 
 
 class Strided(NamedTuple):
-    """A matrix in any memory order, as one Numba type: (i, j) is `values[i * down + j * across]`."""
+    """A matrix in any order, as one Numba type: (i, j) is `values[i * down + j * across]`."""
 
     values: Array
     rows: int

@@ -11,12 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+from truefit.compute.compile import intrinsic, settings
+
+_FEATURES = get_host_cpu_features() if settings.CPU_FEATURES is None else settings.CPU_FEATURES
 
 LANES = 8 if "+avx512f" in _FEATURES else 4  # float64 values in a vector; float32 has twice as many
 TAGS = 1 << 12  # `tagged` can tell this many positions apart
@@ -72,7 +74,7 @@ class Emitter:
     def pointer(self, kind: Any, array: Any, at: Any, lanes: int) -> Any:
         """Where `lanes` elements start. They are checked when Numba's bounds checking is on."""
         parts = self.context.make_array(kind)(self.context, self.builder, array)
-        if config.BOUNDSCHECK:
+        if settings.BOUNDSCHECK:
             for end in (at, self.builder.add(at, at.type(lanes - 1))):
                 cgutils.do_boundscheck(self.context, self.builder, end, parts.nitems)
         vector = ir.VectorType(self.context.get_value_type(kind.dtype), lanes)
@@ -135,7 +137,9 @@ def lanes_of(typing: Any, array: Any) -> Any:
 @intrinsic
 def load(typing: Any, array: Any, at: Any) -> Any:
     kind = Vector(array.dtype)
-    return kind(array, types.intp), lambda c, b, _, v: Emitter(c, b).load(array, *v, kind.lanes)
+    return kind(array, types.intp), lambda c, b, _, v: Emitter(c, b).load(
+        array, v[0], v[1], kind.lanes
+    )
 
 
 @intrinsic

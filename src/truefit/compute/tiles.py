@@ -9,8 +9,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from truefit.compute.compile import intrinsic
 from truefit.compute.simd import LANES, Emitter, Vector
 
 # A tile of LANES rows by this many vectors, with its operands, just fills the registers.

@@ -5,6 +5,7 @@ converts it or words the error. NaN and infinity are left for the pass that read
 `explain_not_finite` then names the culprit.
 """
 
+from contextlib import suppress
 from numbers import Number
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ from sklearn.utils.validation import validate_data
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns, is_sparse
 
+_NEGATIVE = "Negative values in data passed to `sample_weight`."
 _NUMERIC = "fiub"
 _SMALL_FRAME = 1 << 17  # values; below this a copy is quicker than fetching each column
 
@@ -58,7 +60,7 @@ def _dtypes(X: Any) -> Any:
 def _plain(X: Any) -> tuple[Any, list[str] | None]:
     """The matrix and its column names, if X is plainly numeric and not empty."""
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if type(X) in (np.ndarray, np.memmap):
         usable = X.ndim == 2 and X.size and X.dtype.kind in _NUMERIC
         return np.asarray(X) if usable else None, None
@@ -77,10 +79,8 @@ def _plain(X: Any) -> tuple[Any, list[str] | None]:
 def _frame_values(frame: Any, names: list[Any]) -> Any:
     whole = None
     if frame.shape[0] * len(names) > _SMALL_FRAME:
-        try:
+        with suppress(ValueError, RuntimeError):  # how pandas and polars say that it takes a copy
             whole = frame.__array__(copy=False)
-        except (ValueError, RuntimeError):  # how pandas and polars say that it takes a copy
-            pass
     elif len(frame) < 2 or len(set(frame.dtypes)) == 1:  # mixed types each keep their rounding
         whole = frame.to_numpy()
     if whole is not None and whole.dtype.kind in _NUMERIC:
@@ -144,13 +144,15 @@ def read_weights(sample_weight: Any, rows: int) -> Array | None:
     least, most = weights.min(), weights.max()
     if not np.isfinite(least + most):
         raise ValueError("Input sample_weight contains NaN or infinity.")
-    if least < 0:
-        raise ValueError(f"Negative values in data passed to `sample_weight`, such as {least:g}.")
-    if most == 0:
+    if most <= 0:
         raise ValueError(
             "Invalid input - all samples have zero or negative weights. "
-            "Sample weights must contain at least one non-zero number."
+            "Sample weights must contain at least one non-zero number. "
+            + _NEGATIVE
+            * bool(least < 0)
         )
+    if least < 0:
+        raise ValueError(f"{_NEGATIVE} The least is {least:g}.")
     return weights
 
 

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from truefit.compute.compile import Array
 from truefit.estimator.inputs import read_features, require_finite, require_fitted
@@ -57,6 +58,18 @@ class LinearRegression(FixedPenaltyModel):
         self.tol = tol
         self.n_jobs = n_jobs
         self.positive = positive
+
+    def _check_combination(self, X: Any) -> None:
+        if self.positive and sparse.issparse(X):
+            raise TypeError(
+                "Sparse data was passed for X, but dense data is required. "
+                "Ridge(alpha=0, positive=True) fits the same model to sparse data."
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.positive
+        return tags
 
     def _has_flat_coef(self, flat: bool, targets: int) -> bool:
         return flat

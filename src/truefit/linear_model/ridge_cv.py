@@ -1,5 +1,6 @@
 """Ridge regression that chooses its own penalty."""
 
+import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -8,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_scalar
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import NotFiniteError
+from truefit.compute.matrices import NotFiniteError, is_sparse
 from truefit.estimator.inputs import explain_not_finite
 from truefit.estimator.parameters import (
     FLAG,
@@ -90,6 +91,13 @@ class RidgeCV(LinearModel):
         check_parameters(self, self._rules)
         alphas = self._checked_alphas()
         batch, flat = self._read(X, y, sample_weight, reset=True)
+        if self.gcv_mode == "svd" and is_sparse(batch.X):
+            warnings.warn(
+                "The 'svd' mode is not supported for sparse X by scikit-learn, and gcv_mode "
+                "changes nothing here; leave it out.",
+                FutureWarning,
+                stacklevel=2,
+            )
         if self.cv is not None:
             self._fit_folds(batch, alphas, flat, params)
         elif params:

@@ -35,7 +35,7 @@ class Program(NamedTuple):
         return float(sample[len(sample) // 2])
 
     def relative_gap(self, beta: Array, values: Array, half_square: float) -> float:
-        """Primal less dual objective, over the primal, for a model with these values at the rows."""
+        """Primal less dual objective, over the primal, for a model with these values."""
         errors = self.targets - values
         over, under = np.maximum(errors - self.epsilon, 0), np.minimum(errors + self.epsilon, 0)
         loss = self.high @ over + self.low @ under

@@ -39,13 +39,14 @@ from truefit.estimator.parameters import (
 )
 from truefit.solvers.kernel_svm.expansion import Expansion
 from truefit.solvers.kernel_svm.formula import Formula
-from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.kernel_svm.solve import Settings, kernel_of
+from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.points import Points
 from truefit.solvers.program import Solution, Status
 from truefit.svm.trainers import KernelTrainer, LinearTrainer, Trainer
 
 HARD_MARGIN = 1e12  # what C=inf stands for
+_SMALL = 1 << 16  # values; sparse data this small is quicker to solve dense
 _MOST_WEIGHTS = 1 << 24  # past this many, a linear model predicts from its support vectors
 _BLOCK_VALUES = 1 << 19  # of new rows, or of their decision values, held at once by a thread
 
@@ -84,6 +85,7 @@ class SupportVectorMachine(BaseEstimator):
     max_iter: int
     n_features_in_: int
     _weights: Any
+    _cache: dict[str, Expansion]
 
     @property
     def coef_(self) -> Any:
@@ -170,7 +172,7 @@ class SupportVectorMachine(BaseEstimator):
         if self._is_stored:
             self.gamma_ = 0.0
             return KernelTrainer(StoredKernel(frozen(X, np.float64)), settings)
-        points = Points.of(X)
+        points = Points.of(X.toarray() if is_sparse(X) and math.prod(X.shape) <= _SMALL else X)
         self.gamma_ = resolve_gamma(self.gamma, points)
         if self.kernel == "linear":
             return LinearTrainer(points, settings)
@@ -216,7 +218,9 @@ class SupportVectorMachine(BaseEstimator):
         if Status.OUT_OF_ITERATIONS in statuses:
             cause = f"Solver terminated early (max_iter={self.max_iter})."
             return f"{cause}  {remedy}. The {measure} is {self.gap_:.3g}."
-        cause = f"The solver stalled at a gap of {self.gap_:.3g}: the problem is too ill-conditioned for float64."
+        cause = (
+            f"The solver stalled at a gap of {self.gap_:.3g}, on a problem too hard for float64."
+        )
         return f"{cause} {remedy}, or a smaller C."
 
     def _coefs(self) -> Any:

@@ -49,7 +49,7 @@ def lay_out(
 
 
 def coefs_by_pair(dual_coef: Any, n_support: Array) -> Any:
-    """`dual_coef_` as a CSR matrix with a row for each support vector and a column for each pair."""
+    """`dual_coef_` as a CSR matrix: a row for each support vector, a column for each pair."""
     classes, table = (
         len(n_support),
         dual_coef.toarray() if sparse.issparse(dual_coef) else dual_coef,
@@ -68,27 +68,28 @@ def winners(values: Array, classes: int) -> Array:
     """The class with most votes at each row, and of those the first. `values` is (pairs, rows)."""
     if classes == 2:
         return np.asarray(values[0] >= 0).view(np.uint8)
-    return np.asarray(_tally(values, classes)[0].argmax(axis=0))
+    return np.asarray(_tally(values, classes, 1.0)[0].argmax(axis=0))
 
 
 def class_scores(values: Array, classes: int) -> Array:
     """(rows, classes): the votes, with the summed values squeezed in to settle ties alone."""
-    votes, sums = _tally(values, classes)
+    votes, sums = _tally(values, classes, -1.0)
     return np.asarray((votes + sums / (3 * (np.abs(sums) + 1))).T)
 
 
-def _tally(values: Array, classes: int) -> Array:
-    _count(np.ascontiguousarray(values), tally := np.zeros((2, classes, values.shape[1])))
+def _tally(values: Array, classes: int, side: float) -> Array:
+    """Zero votes for the second class on side 1 (as LIBSVM), the first on -1 (as scikit-learn)."""
+    _count(np.ascontiguousarray(values), side, tally := np.zeros((2, classes, values.shape[1])))
     return tally
 
 
 @kernel()
-def _count(values: Array, tally: Array) -> None:
+def _count(values: Array, side: float, tally: Array) -> None:
     votes, sums, pair = tally[0], tally[1], 0
     for first in range(len(votes)):
         for second in range(first + 1, len(votes)):
             for code, sign in ((first, 1.0), (second, -1.0)):
                 for row in range(values.shape[1]):
-                    votes[code, row] += (values[pair, row] > 0) == (sign > 0)
+                    votes[code, row] += (side * values[pair, row] > 0) == (side * sign > 0)
                     sums[code, row] += sign * values[pair, row]
             pair += 1

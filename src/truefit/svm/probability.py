@@ -16,7 +16,7 @@ _BLOCK_VALUES = 1 << 20
 def held_out_values(
     trainer: Trainer, rows: Array, program: Program, found: Solution, seed: int
 ) -> Array:
-    """Each row's value from a machine that did not see it. `found` is the machine that saw all."""
+    """Each row's value from a machine that did not see it. `found` saw them all."""
     signs, values = program.targets, np.empty(len(rows))
     order = np.random.default_rng(seed).permutation(len(rows))
     folds = np.argsort(order[np.argsort(signs[order], kind="stable")]) % _FOLDS
@@ -72,7 +72,7 @@ def probabilities(values: Array, slopes: Array, offsets: Array, classes: int) ->
 
 
 def _couple(chances: Array, classes: int) -> Array:
-    """With r_ij the chance of i over j: the p that sums to 1 and minimises Σ (r_ji p_i - r_ij p_j)²."""
+    """The p of sum 1 that minimises Σ (r_ji p_i - r_ij p_j)². r_ij is the chance of i over j."""
     first, second = np.triu_indices(classes, 1)
     r = np.zeros((len(chances), classes, classes))
     r[:, first, second], r[:, second, first] = chances, 1 - chances

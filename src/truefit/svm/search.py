@@ -1,4 +1,4 @@
-"""Choose an RBF machine's constants by cross-validation, and refit: what the tuned estimators share."""
+"""Choose an RBF machine's constants by cross-validation, and refit."""
 
 import warnings
 from collections.abc import Callable
@@ -36,7 +36,6 @@ from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.points import Points
 from truefit.svm.base import HARD_MARGIN, resolve_gamma
 from truefit.svm.grid import Fold
-
 
 DEFAULT_CS = (0.1, 1.0, 10.0, 100.0)  # times the spread of y, for regression
 _DEFAULT_GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0)  # times gamma="scale"

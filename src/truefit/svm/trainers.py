@@ -10,6 +10,7 @@ from truefit.compute.matrices import is_sparse
 from truefit.solvers.kernel_svm import solve as smo
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.kernels import Kernel, product
+from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.linear_svm import solve as interior
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
@@ -17,6 +18,7 @@ from truefit.solvers.program import Program, Solution, Status
 _FEW_COLUMNS = 64
 _MOST_COLUMNS = {False: 2000, True: 1000}  # for the interior-point method, by sparsity: it is cubic
 _TRIAL_STEPS = 60  # for each row: SMO that needs more is crawling
+_POLISHED_ROWS = 128
 _GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
 
 
@@ -26,7 +28,20 @@ class KernelTrainer:
     settings: smo.Settings
 
     def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
-        return smo.solve(self.kernel, rows, program, self.settings, start)
+        found = smo.solve(self.kernel, rows, program, self.settings, start)
+        small = isinstance(self.kernel, StoredKernel) and len(rows) <= _POLISHED_ROWS
+        if not small or found.status is not Status.SOLVED or self.settings.max_iter >= 0:
+            return found
+        # This costs little, and a linear kernel then gives the same model however it is supplied.
+        tol = min(self.settings.tol, 1e-12 * (float(np.ptp(program.targets)) or 1.0))
+        finer = replace(self.settings, tol=tol, max_iter=_TRIAL_STEPS * len(rows))
+        polished = smo.solve(self.kernel, rows, program, finer, found.beta)
+        steps = found.iterations + polished.iterations
+        return (
+            replace(polished, iterations=steps, status=found.status)
+            if polished.gap < found.gap
+            else found
+        )
 
     def values(self, rows: Array, found: Solution, others: Array) -> Array:
         """The machine that was found on `rows`, at `others`."""

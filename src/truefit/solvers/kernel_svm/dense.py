@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truefit.compute.compile import Array, kernel, subroutine
+from truefit.compute.compile import ZERO, Array, kernel, subroutine
 from truefit.compute.matrices import Compressed, Strided, aligned
 from truefit.compute.simd import LANES, exp2, fma, lanes_of, load, load_doubles, store
 from truefit.compute.tiles import TILE_VECTORS, products, row_distances, row_products
@@ -21,7 +21,7 @@ class Pack(NamedTuple):
 
     values: Array
     terms: Array
-    count: int
+    size: int
     direct: bool
 
 
@@ -102,7 +102,7 @@ def fill_row(
 def _fill_tile(formula: Formula, a: Pack, i: int, b: Pack, group: int, out: Array, at: int) -> None:
     """The kernel values of LANES points of `a` with one group of `b`, into rows of `out`."""
     _, features, width = b.values.shape
-    lanes, stride, rows = lanes_of(out), out.shape[1], min(LANES, a.count - i)
+    lanes, stride, rows = lanes_of(out), out.shape[1], min(LANES, a.size - i)
     if a.direct or rows == 1:
         for row in range(rows):
             fill_row(formula, a, i + row, b, (group, group + 1), out, at + row * stride)
@@ -125,7 +125,7 @@ def _fill_tile(formula: Formula, a: Pack, i: int, b: Pack, group: int, out: Arra
 def fill_matrix(formula: Formula, a: Pack, b: Pack, first: int, last: int, out: Array) -> None:
     """The columns of K(a, b) that belong to groups `first` to `last`. Rows are padded to LANES."""
     for group in range(first, last):
-        for i in range(0, a.count, LANES):
+        for i in range(0, a.size, LANES):
             _fill_tile(formula, a, i, b, group, out, i * out.shape[1] + group * b.values.shape[2])
 
 
@@ -155,9 +155,9 @@ def expand(
     """out += coefs' K(a, b), for groups `first` to `last` of `b`. Sums are float64."""
     width = TILE_VECTORS * lanes_of(tile)
     chunk = max(_SOURCE_BYTES // (a.values.shape[1] * tile.itemsize * width), 2) * width
-    for top in range(0, a.count, chunk):
+    for top in range(0, a.size, chunk):
         for group in range(first, last):
-            for i in range(top, min(top + chunk, a.count), LANES):
-                _fill_tile(formula, a, i, b, group, tile, np.int64(0))
-                for row in range(min(LANES, a.count - i)):
+            for i in range(top, min(top + chunk, a.size), LANES):
+                _fill_tile(formula, a, i, b, group, tile, ZERO)
+                for row in range(min(LANES, a.size - i)):
                     spread(coefs, i + row, tile, row * width, width, out, group * width)

@@ -57,7 +57,7 @@ class Descent:
                 self.watch(seen.violation)
             if seen.violation <= goal:
                 return
-            if self.shrinking and 128 < len(rows) and seen.live < _SHRINK_BELOW * len(rows):
+            if self.shrinking and len(rows) > 128 and seen.live < _SHRINK_BELOW * len(rows):
                 nearer = max(goal, _SHRUNK_SHARE * seen.violation)
                 self._descend_live(rows, state, seen.live_rows(), nearer)
             elif fits_one_set(len(rows), self.kernel):

@@ -165,7 +165,7 @@ class DenseKernel:
     def fill(self, a: dense.Pack, b: dense.Pack, out: Array) -> None:
         parallel_map(
             lambda part: dense.fill_matrix(self.formula, a, b, part.start, part.stop, out),
-            _shares(len(b.values), a.count * b.count * self.cost),
+            _shares(len(b.values), a.size * b.size * self.cost),
         )
 
     def expand(
@@ -177,7 +177,7 @@ class DenseKernel:
             tile = aligned((LANES, targets.values.shape[2]), self.dtype, zero=False)
             dense.expand(self.formula, sources, coefs, targets, part.start, part.stop, tile, out)
 
-        parallel_map(fill, _shares(len(targets.values), sources.count * targets.count * self.cost))
+        parallel_map(fill, _shares(len(targets.values), sources.size * targets.size * self.cost))
         return out
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefit.compute.compile import Array, kernel, subroutine
+from truefit.compute.compile import ZERO, Array, kernel, subroutine
 from truefit.compute.simd import (
     LANES,
     fma,
@@ -57,9 +57,7 @@ def _row(block: Block, i: int, used: int) -> tuple[int, int]:
     if block.slots[i] < 0:
         block.slots[i] = used
         points, at = block.points, used * block.values.shape[1]
-        fill_row(
-            block.formula, points, i, points, (np.int64(0), len(points.values)), block.values, at
-        )
+        fill_row(block.formula, points, i, points, (ZERO, len(points.values)), block.values, at)
         used += 1
     return block.slots[i] * block.values.shape[1], used
 
@@ -128,7 +126,7 @@ def optimise(
 
 @subroutine()
 def _step(state: State, up: int, down: int, length: float) -> float:
-    """Move two betas apart by up to `length`, stopping exactly at a bound or at the kink at zero."""
+    """Move two betas apart by up to `length`, stopping exactly at a bound or at zero."""
     beta = state.beta
     ceiling = 0.0 if beta[up] < 0 else state.high[up]
     floor = 0.0 if beta[down] > 0 else state.low[down]

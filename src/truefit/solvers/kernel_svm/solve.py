@@ -1,7 +1,7 @@
 """The program of `solvers/program.py` for any kernel, to a violation of `tol`.
 
 Descent runs in float32 where the data allow, and its residuals are checked in float64 before it is
-believed. Whenever it has used its allowance of work, a rescue gets as much, and the allowance grows.
+believed. When it has used its allowance of work, a rescue gets as much, and the allowance grows.
 """
 
 from collections.abc import Callable
@@ -196,10 +196,10 @@ def solve_to_gap(
     kernel: Kernel, rows: Array, program: Program, settings: Settings, gap: float
 ) -> Solution:
     """Tighten `tol` until the relative duality gap, which the result then reports, is `gap`."""
-    scale, found, steps = float(np.ptp(program.targets)) or 1.0, None, 0
+    scale, beta, steps = float(np.ptp(program.targets)) or 1.0, None, 0
     for tol in scale * gap * np.array([1e-1, 1e-3, 1e-6, 1e-9]):
         tighter = replace(settings, tol=min(tol, settings.tol))
-        found = solve(kernel, rows, program, tighter, None if found is None else found.beta)
+        found = solve(kernel, rows, program, tighter, beta)
         beta, support, steps = found.beta, np.flatnonzero(found.beta), steps + found.iterations
         values = product(kernel, rows[support], beta[support], kernel.targets(rows), len(rows))
         reached = program.relative_gap(beta, values + found.intercept, beta @ values / 2)

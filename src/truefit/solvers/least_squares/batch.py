@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from truefit.compute.blocks import reduce_blocks
-from truefit.compute.compile import Array, frozen, kernel
+from truefit.compute.compile import ZERO, Array, frozen, kernel
 from truefit.compute.gram import DEPTH, pack
 from truefit.compute.matrices import Columns, Strided, is_float, is_sparse, round_up, strided
 from truefit.compute.simd import LANES
@@ -126,7 +126,7 @@ def _measure(sample: Strided, centre: bool, units: Units, offset: int) -> None:
 def pack_rows(X: Strided, Y: Strided, first: int, panel: Array) -> int:
     """Fill a panel with [X, Y, 1] from row `first` on, and say how many rows it took."""
     rows, last = min(DEPTH, X.rows - first), X.columns + Y.columns
-    pack(X, first, rows, panel, np.int64(0))
+    pack(X, first, rows, panel, ZERO)
     pack(Y, first, rows, panel, X.columns)
     for k in range(rows):
         panel[last // LANES, k, last % LANES] = 1.0

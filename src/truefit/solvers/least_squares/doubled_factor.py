@@ -7,7 +7,7 @@ remainder stands highest above its noise, and elimination ends when none stands 
 
 import numpy as np
 
-from truefit.compute.compile import Array, kernel, subroutine
+from truefit.compute.compile import ZERO, Array, kernel, subroutine
 from truefit.compute.doubled import Pair, less_product, quotient
 from truefit.compute.matrices import NotFiniteError
 from truefit.compute.threads import checkpoint
@@ -19,7 +19,7 @@ _STEPS_PER_CALL = 64  # between chances for Ctrl-C
 
 
 def factorise(moments: Moments, alpha: float, *, centre: bool) -> Factor:
-    sums, (shift, scale) = moments.sums, moments.units
+    sums, scale = moments.sums, moments.units.scale
     d, targets, lead = len(moments.rounding), moments.targets, int(centre)
     ones = d + targets
     order = np.arange(-lead, ones)
@@ -132,7 +132,7 @@ def _substitute(rows: Array, slopes: Array) -> None:
         for c in range(others):
             slopes[0, k, c], slopes[1, k, c] = _at(rows, k, rank + c)
         for i in range(k + 1, rank):
-            _take_away(slopes, k, _at(rows, k, i), i, np.int64(0))
+            _take_away(slopes, k, _at(rows, k, i), i, ZERO)
         for c in range(others):
             slopes[0, k, c], slopes[1, k, c] = quotient(_at(slopes, k, c), _at(rows, k, k))
 

@@ -50,7 +50,7 @@ def _conjugate_gradients(
         checkpoint()
         gradient = A.transposed_times(residual) - alpha * coef
         scaled = preconditioner * gradient
-        size = gradient @ scaled
+        size = float(gradient @ scaled)
         if size <= goal:
             return Iterated(coef, step, True)
         direction *= size / previous

@@ -56,7 +56,7 @@ def _add_pairs(into: Array, other: Array) -> None:
 def _split(
     roots: Array, units: Units, first: int, rows: int, high: Array, low: Array, norms: Array
 ) -> None:
-    """Turn raw rows in `high` into weighted rows of Z, as high + low, and find the columns' norms."""
+    """Turn raw rows in `high` into weighted rows of Z, as high + low, and find their norms."""
     for strip in range(len(high)):
         back, scale = 0.0 - load(units.shift, strip * LANES), load(units.scale, strip * LANES)
         squares = splat(0.0)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from truefit.compute.compile import REORDER, Array, frozen, kernel
+from truefit.compute.compile import REORDER, ZERO, Array, frozen, kernel
 from truefit.compute.gram import DEPTH, add_panel, add_sparse_rows, pack, weigh_panel
 from truefit.compute.matrices import Compressed, Strided, compressed
 from truefit.solvers.points import Points
@@ -142,6 +142,6 @@ def add_gram(Z: Design, first: int, weights: Array, panel: Array, gram: Array) -
         weights[i] = np.sqrt(weights[i])
     for start in range(0, len(weights), DEPTH):
         count = min(DEPTH, len(weights) - start)
-        pack(Z.dense, first + start, count, panel, np.int64(0))
+        pack(Z.dense, first + start, count, panel, ZERO)
         weigh_panel(panel, count, weights, start)
         add_panel(panel, count, gram)

@@ -30,6 +30,8 @@ def to_hinges(program: Program, level: float) -> tuple[Array, Hinges]:
 
 
 def to_beta(rows: Array, hinges: Hinges, shares: Array, count: int) -> Array:
+    # The last two bits are noise. Without them, a share of a quarter is exactly 0.25.
+    shares = ((shares.view(np.int64) + 2) & -4).view(np.float64)
     return np.bincount(rows, hinges.signs * hinges.costs * shares, count)
 
 
@@ -66,7 +68,7 @@ def _solve_firmly(points: Points, rows: Array, program: Program, max_iter: int) 
 
 def _caps(program: Program, rough: Solution) -> list[float]:
     """Where no beta comes near C, a smaller C has the same optimum. The betas sum to about |w|²."""
-    size = float(np.square(rough.weights).sum() / np.ptp(program.targets))
+    size = float(np.square(np.asarray(rough.weights)).sum() / np.ptp(program.targets))
     caps = [size * factor for factor in (4, 1e2, 1e4)]
     return [cap for cap in caps if 0 < cap < (program.high - program.low).max() / 10] + [np.inf]
 
@@ -82,9 +84,9 @@ def _solve_rotated(
 ) -> Solution:
     """Solve on axes that are centred on the anchors, and whose first few span them.
 
-    With all rows as anchors, the "economic" axes suffice for wide data. With the rows on the margin,
-    whose weights grow without bound, the "full" axes keep the directions that they leave open apart
-    from the rest, where rounding in the Gram matrix cannot hide them.
+    With all rows as anchors, the "economic" axes suffice for wide data. The rows on the margin have
+    weights that grow without bound: with those as anchors, the "full" axes set apart the directions
+    that they leave open, where rounding in the Gram matrix cannot hide them.
     """
     X, spanned = (
         points.X[part].toarray() if is_sparse(points.X) else points.X[part]
@@ -130,6 +132,9 @@ def to_solution(
         status = Status.OUT_OF_ITERATIONS if plan.steps < MOST_STEPS else Status.STALLED
     weights = theta[:-1]
     intercept = float(theta[-1] + level - centre @ weights)
+    intercept *= (
+        abs(intercept) > _ROUNDING * plan.mu / 8
+    )  # below the goals' own rounding, it is zero
     return Solution(beta, intercept, outcome.gap, max(outcome.steps, 1), status, weights)
 
 
