@@ -31,7 +31,8 @@ settings: Any = numba.config
 def kernel(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible.
 
-    Division by zero gives infinity or NaN, as in NumPy.
+    Division by zero gives infinity or NaN, as in NumPy. Return only numbers and plain tuples:
+    wrapping an array runs Python code, and a Ctrl-C that lands there becomes a SystemError.
     """
 
     def compiled(function: Function) -> Function:

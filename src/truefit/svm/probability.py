@@ -25,7 +25,7 @@ def held_out_values(
         if np.ptp(signs[kept]) == 0:
             values[held] = signs[kept[0]]
         else:
-            # Fewer rows get a larger C, or their values would be on a smaller scale than the model's.
+            # Fewer rows get a larger C, to keep their values on the scale of the whole model.
             more = len(rows) / len(kept)
             start = feasible_part(found.beta[kept]) * more
             part = trainer.solve(rows[kept], program.take(kept).scaled(more), start)

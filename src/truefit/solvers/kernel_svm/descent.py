@@ -61,14 +61,16 @@ class Descent:
                 nearer = max(goal, _SHRUNK_SHARE * seen.violation)
                 self._descend_live(rows, state, seen.live_rows(), nearer)
             elif fits_one_set(len(rows), self.kernel):
-                state.residual[:] = self._optimise(rows, state, np.arange(len(rows)), goal, 0.0)[1]
+                state.residual[:] = self._optimise(rows, state, np.arange(len(rows)), goal, 0.0)
             elif self._is_worth_caching(len(rows)):
                 self._descend_cached(rows, state, goal, top)
                 return
             else:
                 targets = self.kernel.targets(rows) if targets is None else targets
                 members = select(seen, members, _KEPT, _SET_SIZE)
-                moved, _ = self._optimise(rows, state, members, goal / 2, _SET_SHARE)
+                old = state.beta[members]
+                self._optimise(rows, state, members, goal / 2, _SET_SHARE)
+                moved = state.beta[members] - old
                 state.residual[:] -= self.effect(rows[members], moved, targets, len(rows))
 
     def _is_worth_caching(self, count: int) -> bool:
@@ -82,14 +84,15 @@ class Descent:
 
     def _optimise(
         self, rows: Array, state: State, members: Array, goal: float, share: float
-    ) -> tuple[Array, Array]:
+    ) -> Array:
+        """Returns the members' new residuals."""
         size = len(members)
         most = int(min(self.most_steps - self.steps, _SET_WORK // size))
         block = self.kernel.block(rows[members])
-        steps, moved, residual = optimise(block, state, members, goal, share, most)
+        steps = optimise(block, state, members, goal, share, most, residual := np.empty(size))
         self.steps += steps
         self.work += steps * (200 + size * _STEP_CYCLES) + size * size * self.kernel.cost + 100_000
-        return moved, residual
+        return residual
 
     def _descend_live(self, rows: Array, state: State, live: Array, goal: float) -> None:
         kept, aside = np.flatnonzero(live), np.flatnonzero(~live)

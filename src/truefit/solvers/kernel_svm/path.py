@@ -71,10 +71,9 @@ def _solve_small(
     for k in range(len(Cs)):
         if k:
             _raise_c(state, targets, Cs[k] / Cs[k - 1])
-        steps, _, residual = optimise(block, state, members, tol, 0.0, most)
-        if steps == most:
+        if optimise(block, state, members, tol, 0.0, most, state.residual) == most:
             return k
         for i in range(len(targets)):
-            state.residual[i], betas[k, i] = residual[i], state.beta[i]
+            betas[k, i] = state.beta[i]
         intercepts[k] = intercept(state)
     return len(Cs)

@@ -64,26 +64,27 @@ def _row(block: Block, i: int, used: int) -> tuple[int, int]:
 
 @kernel()
 def optimise(
-    block: Block, state: State, members: Array, goal: float, share: float, most: int
-) -> tuple[int, Array, Array]:
+    block: Block,
+    state: State,
+    members: Array,
+    goal: float,
+    share: float,
+    most: int,
+    residuals: Array,
+) -> int:
     """Optimise the members until their violation is under `goal`, or `share` of what it was.
 
-    Updates beta alone. Returns the steps taken, and the members' changes of beta and residual.
+    Updates beta, puts the members' new residuals in `residuals`, and returns the steps taken.
     """
     values, diagonal, count = block.values, block.diagonal, len(members)
     size = -(-count // LANES) * LANES
-    scratch = np.empty((4, size + LANES))
+    scratch = np.empty((3, size + LANES))
     skip = -scratch.ctypes.data % (8 * LANES) // 8
-    residual, rise, fall, moved = (
-        scratch[0, skip:],
-        scratch[1, skip:],
-        scratch[2, skip:],
-        scratch[3],
-    )
+    residual, rise, fall = scratch[0, skip:], scratch[1, skip:], scratch[2, skip:]
     for i in range(size):
         residual[i], rise[i], fall[i] = 0.0, -BARRED, BARRED
         if i < count:
-            residual[i], moved[i] = state.residual[members[i]], state.beta[members[i]]
+            residual[i] = state.residual[members[i]]
             rise[i], fall[i] = offsets(state, members[i])
     best = splat(-BARRED)
     for at in range(0, size, LANES):
@@ -120,8 +121,8 @@ def optimise(
             best = larger(best, tagged(new + load(rise, at), at))
         steps += 1
     for i in range(count):
-        moved[i] = state.beta[members[i]] - moved[i]
-    return steps, moved[:count], residual[:count]
+        residuals[i] = residual[i]
+    return steps
 
 
 @subroutine()

@@ -53,14 +53,18 @@ def intercept(state: State) -> float:
     return total / free if free else (top + bottom) / 2
 
 
-@kernel()
 def select(seen: Survey, previous: Array, keep: int, size: int) -> Array:
     """Up to `keep` free rows of the previous set, then the worst violators in each direction.
 
     Keeping some stops two sets from undoing each other's work. The survey is used up.
     """
-    gains, losses = seen.gains, seen.losses
-    members, keys, count = np.empty(size, np.int64), np.empty(size), 0
+    members = np.empty(size, np.int64)
+    return members[: _select(seen, previous, keep, members, np.empty(size))]
+
+
+@kernel()
+def _select(seen: Survey, previous: Array, keep: int, members: Array, keys: Array) -> int:
+    gains, losses, size, count = seen.gains, seen.losses, len(members), 0
     for p in range(len(previous) - 1, -1, -1):  # the newest come last
         row = previous[p]
         if count < keep and gains[row] == losses[row]:
@@ -72,8 +76,7 @@ def select(seen: Survey, previous: Array, keep: int, size: int) -> Array:
     for p in range(count, count + rising):
         losses[members[p]] = BARRED
     count += rising
-    count += _largest(losses, -1.0, -seen.top, members[count:], keys)
-    return members[:count]
+    return count + _largest(losses, -1.0, -seen.top, members[count:], keys)
 
 
 @subroutine()

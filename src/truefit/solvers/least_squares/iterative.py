@@ -8,7 +8,9 @@ from truefit.compute.compile import Array
 from truefit.compute.threads import checkpoint
 from truefit.solvers.least_squares.wide import Centred
 
-_TOLERANCE = 1e-12  # of the scaled gradient, against its first value
+_REFRESH = 32
+_EVEN = 30  # squared column norms within this factor need no preconditioner
+_TOLERANCE = 1e-11  # of the scaled gradient, against its first value
 _MOST_STEPS = 50_000
 
 
@@ -21,13 +23,16 @@ class Iterated(NamedTuple):
 def iterate(A: Centred, alpha: float, b: Array) -> Iterated:
     """The shortest minimiser of |b - A x|² + alpha |x|², for one target."""
     inverse_diagonal = _inverse_diagonal(A, alpha)
+    varying = (inverse_diagonal > 0).astype(float)
+    if inverse_diagonal.max() < _EVEN * inverse_diagonal.min(where=varying > 0, initial=np.inf):
+        return _conjugate_gradients(A, alpha, b, varying * inverse_diagonal.max())
     scaled = _conjugate_gradients(A, alpha, b, inverse_diagonal)
     if alpha > 0:
         return scaled
     # Scaling changes which solution is the shortest. Without it the iteration stays in the row
     # space, so it finds the shortest way to the same fit; the last run mends what it left.
     fitted = A.times(scaled.coef)
-    short = _conjugate_gradients(A, 0.0, fitted, (inverse_diagonal > 0).astype(float))
+    short = _conjugate_gradients(A, 0.0, fitted, varying * np.median(inverse_diagonal[varying > 0]))
     mended = _conjugate_gradients(A, 0.0, fitted, inverse_diagonal, short.coef)
     steps = scaled.steps + short.steps + mended.steps
     return Iterated(mended.coef, steps, scaled.converged and mended.converged)
@@ -45,20 +50,23 @@ def _conjugate_gradients(
     coef = np.zeros(A.shape[1]) if start is None else start.copy()
     residual, first = b - A.times(coef), A.transposed_times(b)
     goal = _TOLERANCE**2 * max(first @ (preconditioner * first), (b @ b) * 1e-6 * bool(first.any()))
-    direction, previous = np.zeros_like(coef), np.inf
+    direction, image, previous, fresh = np.zeros_like(coef), np.empty_like(residual), np.inf, 0.0
     for step in range(_MOST_STEPS):
         checkpoint()
-        gradient = A.transposed_times(residual) - alpha * coef
+        if step % _REFRESH == 0 or previous < 1e-8 * fresh:  # before the running gradient drifts
+            gradient = A.transposed_times(residual) - alpha * coef
+            fresh = float(gradient @ (preconditioner * gradient))
         scaled = preconditioner * gradient
         size = float(gradient @ scaled)
         if size <= goal:
             return Iterated(coef, step, True)
         direction *= size / previous
         direction += scaled
-        image, previous = A.times(direction), size
+        bend, previous = A.there_and_back(direction, image) + alpha * direction, size
         length = size / (image @ image + alpha * (direction @ direction))
         coef += length * direction
         residual -= length * image
+        gradient -= length * bend
     return Iterated(coef, _MOST_STEPS, False)
 
 

@@ -7,6 +7,7 @@ its error when it is left out. `outside` and `free` belong to what U does not sp
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -15,13 +16,14 @@ from scipy import linalg
 from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
-from truefit.compute.threads import parallel_map
+from truefit.compute.threads import parallel_map, serial_blas
 from truefit.solvers.least_squares import wide
 from truefit.solvers.least_squares.batch import Batch
 from truefit.solvers.least_squares.plain_factor import REFINABLE_GROWTH
 from truefit.solvers.least_squares.solve import Solution, TallProblem, solve_factored, solve_wide
 
 _BLOCK_VALUES = 1 << 17
+_THREADED_SIDE = 1000
 _GRADED = 1e5  # columns whose norms differ by more need the slower SVD that keeps small values
 _FULL_LEVERAGE = 1e-11  # a row this close to leverage 1 is alone in some direction
 MOST_SPARSE_SIDE = 16_384  # the factorisation is dense: 2 GB at this size
@@ -36,6 +38,14 @@ def leave_one_out(
             f"leave-one-out is limited to sparse data with at most {MOST_SPARSE_SIDE:,} rows or "
             f"columns, and X has shape {batch.X.shape}; pass cv=5 to use folds"
         )
+    # NumPy's and SciPy's BLAS each have threads, which get in each other's way on small matrices.
+    with serial_blas() if min(batch.X.shape) < _THREADED_SIDE else nullcontext():
+        return _leave_one_out(batch, alphas, centre)
+
+
+def _leave_one_out(
+    batch: Batch, alphas: Array, centre: bool
+) -> tuple[Array, Callable[[Array], Solution]]:
     if batch.X.shape[1] < batch.present_rows:
         problem = TallProblem(batch, centre=centre)
         return _tall_errors(problem, alphas), partial(solve_factored, problem.factorise)

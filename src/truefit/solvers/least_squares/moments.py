@@ -42,7 +42,7 @@ def summarise(batch: Batch, units: Units) -> Moments:
         _add_rows(*block.for_kernels(), units, panels[0], panels[1], np.empty(width), sums)
         return Moments(sums, units, rounding, block.Y.shape[1], block.present_rows)
 
-    return batch.reduce(of_block)
+    return batch.reduce(of_block, form="kernels")
 
 
 @kernel()

@@ -35,7 +35,7 @@ def sparse_units(X: Any, units: Units) -> Units:
 def gram_matrix(batch: Batch, units: Units) -> Array:
     """The upper triangle of Z'WZ."""
     if stays_sparse(batch.X):
-        return batch.reduce(lambda block: _sparse_gram(block, units), dense=False)
+        return batch.reduce(lambda block: _sparse_gram(block, units), form="sparse")
 
     def summarise(block: Batch) -> Array:
         panel = empty_panel(len(units.shift))
@@ -43,21 +43,20 @@ def gram_matrix(batch: Batch, units: Units) -> Array:
         _add_gram(*block.for_kernels(), units, panel, gram)
         return gram
 
-    return batch.reduce(summarise)
+    return batch.reduce(summarise, form="kernels")
 
 
 def residual_sums(batch: Batch, units: Units, mixes: Array) -> Array:
     """For each row m of `mixes` and r = Z m: a row of Z'Wr, followed by r'Wr."""
     if stays_sparse(batch.X):
-        return batch.reduce(lambda block: _sparse_residuals(block, units, mixes), dense=False)
+        return batch.reduce(lambda block: _sparse_residuals(block, units, mixes), form="sparse")
 
     def summarise(block: Batch) -> Array:
         sums = aligned((len(mixes), mixes.shape[1] + LANES))
-        panel, residuals = empty_panel(len(units.shift)), np.empty(DEPTH)
-        _add_residuals(*block.for_kernels(), units, mixes, panel, residuals, sums)
+        _add_residuals(*block.for_kernels(), units, mixes, empty_panel(len(units.shift)), sums)
         return sums[:, : mixes.shape[1] + 1]
 
-    return batch.reduce(summarise)
+    return batch.reduce(summarise, form="kernels")
 
 
 @kernel()
@@ -88,28 +87,29 @@ def _add_residuals(
     units: Units,
     mixes: Array,
     panel: Array,
-    residuals: Array,
     sums: Array,
 ) -> None:
     width = mixes.shape[1]
     for first in range(0, X.rows, DEPTH):
         rows = _pack_z(X, Y, roots, units, first, panel)
+        for strip in range(len(panel)):  # rows go four at a time, so that the sums overlap
+            for k in range(rows, -(-rows // 4) * 4):
+                store(panel, strip * STRIP + k * LANES, splat(0.0))
         for m in range(len(mixes)):
-            squares = 0.0
-            for k in range(rows):
-                dot = splat(0.0)
+            for k in range(0, rows, 4):
+                a = b = c = d = splat(0.0)
                 for strip in range(len(panel)):
-                    mix = load(mixes, m * width + strip * LANES)
-                    dot = fma(load(panel, strip * STRIP + k * LANES), mix, dot)
-                residuals[k] = total(dot)
-                squares += residuals[k] * residuals[k]
-            sums[m, width] += squares
-            for strip in range(len(panel)):
-                dot = splat(0.0)
-                for k in range(rows):
-                    dot = fma(load(panel, strip * STRIP + k * LANES), residuals[k], dot)
-                at = m * sums.shape[1] + strip * LANES
-                store(sums, at, load(sums, at) + dot)
+                    mix, at = load(mixes, m * width + strip * LANES), strip * STRIP + k * LANES
+                    a, b = fma(load(panel, at), mix, a), fma(load(panel, at + LANES), mix, b)
+                    c = fma(load(panel, at + 2 * LANES), mix, c)
+                    d = fma(load(panel, at + 3 * LANES), mix, d)
+                p, q, r, s = total(a), total(b), total(c), total(d)
+                sums[m, width] += (p * p + q * q) + (r * r + s * s)
+                for strip in range(len(panel)):
+                    at, home = strip * STRIP + k * LANES, m * sums.shape[1] + strip * LANES
+                    one = fma(load(panel, at), p, load(panel, at + LANES) * q)
+                    two = fma(load(panel, at + 2 * LANES), r, load(panel, at + 3 * LANES) * s)
+                    store(sums, home, load(sums, home) + (one + two))
 
 
 def _sparse_z(block: Batch, units: Units) -> tuple[Any, Array]:

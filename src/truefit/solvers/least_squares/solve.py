@@ -85,7 +85,8 @@ def solve(batch: Batch, alphas: Array, *, centre: bool, positive: bool = False) 
         return solve_factored(
             TallProblem(batch, centre=centre).factorise, alphas, positive=positive
         )
-    return solve_wide(wide.Centred(batch, centre=centre), alphas, positive=positive)
+    with serial_blas():
+        return solve_wide(wide.Centred(batch, centre=centre), alphas, positive=positive)
 
 
 def solve_moments(moments: Moments, alphas: Array, *, centre: bool, positive: bool) -> Solution:
@@ -158,8 +159,7 @@ def _iterated(
     A: wide.Centred,
     alphas: Array,
 ) -> Solution:
-    with serial_blas():
-        runs = [method(A, alpha, b) for alpha, b in zip(alphas, A.b.T, strict=True)]
+    runs = [method(A, alpha, b) for alpha, b in zip(alphas, A.b.T, strict=True)]
     coef = np.column_stack([run.coef for run in runs])
     steps, converged = max(run.steps for run in runs), all(run.converged for run in runs)
     return Solution(coef, A.intercepts_for(coef), steps=steps, converged=converged)

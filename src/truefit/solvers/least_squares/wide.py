@@ -12,11 +12,16 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
-from truefit.compute.compile import Array
-from truefit.compute.matrices import NotFiniteError, is_sparse
-from truefit.solvers.least_squares.batch import Batch
+from truefit.compute.blocks import reduce_blocks
+from truefit.compute.compile import REORDER, Array, kernel
+from truefit.compute.matrices import Compressed, NotFiniteError, compressed, is_sparse, round_up
+from truefit.compute.simd import LANES
+from truefit.solvers.least_squares.batch import Batch, Units
 from truefit.solvers.least_squares.factor import noise_levels
 from truefit.solvers.least_squares.plain_factor import REFINABLE_GROWTH, error_growth
+from truefit.solvers.least_squares.plain_sums import gram_matrix
+
+_THREAD_VALUES = 200_000
 
 
 class Centred:
@@ -40,8 +45,11 @@ class Centred:
         if is_sparse(batch.X):
             X = sparse.csr_array(batch.X, dtype=np.float64)
             self.means = shares @ X
-            full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
-            values = (X.data - (self.means * full)[X.indices]) * np.repeat(roots, np.diff(X.indptr))
+            full, values = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0], X.data
+            if full.any():
+                values = values - (self.means * full)[X.indices]
+            if batch.weights is not None:
+                values = values * np.repeat(roots, np.diff(X.indptr))
             self.stored: Any = sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
             self.unsubtracted = (shares / roots) @ self.stored
         else:
@@ -57,6 +65,25 @@ class Centred:
 
     def transposed_times(self, u: Array) -> Array:
         return np.asarray(self.stored.T @ u - np.multiply.outer(self.unsubtracted, self.roots @ u))
+
+    def there_and_back(self, coef: Array, image: Array) -> Array:
+        """Put A coef in `image` and return A' image, in one pass over a sparse A."""
+        level, back = float(self.unsubtracted @ coef), np.zeros(len(coef))
+
+        def summarise(rows: slice) -> Array:
+            own = back if rows.start == 0 else np.zeros(len(coef))
+            _there_and_back(
+                self._compressed, self.roots, level, coef, rows.start, rows.stop, image, own
+            )
+            return own
+
+        shared = self.stored.nnz > max(_THREAD_VALUES, 8 * len(coef))
+        back = reduce_blocks(summarise, len(image), len(image) // 4 + 1 if shared else len(image))
+        return np.asarray(back - self.unsubtracted * (self.roots @ image))
+
+    @cached_property
+    def _compressed(self) -> Compressed:
+        return compressed(self.stored)
 
     @cached_property
     def norms(self) -> Array:
@@ -75,10 +102,14 @@ class Centred:
     @cached_property
     def row_gram(self) -> tuple[Array, float]:
         """AA', and the size of the entries from which it was computed."""
-        gram = self.stored @ self.stored.T
-        if not is_sparse(gram):
-            return gram, float(gram.diagonal().max())
-        gram, cross = gram.toarray(), self.stored @ self.unsubtracted
+        if not is_sparse(self.stored):
+            rows, width = self.shape[0], round_up(self.shape[0] + 1, LANES)
+            turned = Batch(self.stored.T, np.empty((self.shape[1], 0)))
+            upper = np.triu(
+                gram_matrix(turned, Units(np.zeros(width), np.ones(width)))[:rows, :rows]
+            )
+            return upper + np.triu(upper, 1).T, float(upper.diagonal().max())
+        gram, cross = (self.stored @ self.stored.T).toarray(), self.stored @ self.unsubtracted
         size = float(gram.diagonal().max())
         cross -= self.roots * (self.unsubtracted @ self.unsubtracted) / 2
         gram -= np.outer(cross, self.roots)
@@ -87,6 +118,27 @@ class Centred:
 
     def intercepts_for(self, coef: Array) -> Array:
         return np.asarray(self.target_means - self.means @ coef)
+
+
+@kernel(fastmath=REORDER)
+def _there_and_back(
+    A: Compressed,
+    roots: Array,
+    level: float,
+    coef: Array,
+    first: int,
+    last: int,
+    image: Array,
+    back: Array,
+) -> None:
+    values, columns, starts = A
+    for row in range(first, last):
+        dot = -level * roots[row]
+        for p in range(starts[row], starts[row + 1]):
+            dot += values[p] * coef[columns[p]]
+        image[row] = dot
+        for p in range(starts[row], starts[row + 1]):
+            back[columns[p]] += values[p] * dot
 
 
 def _centre(values: Array, shares: Array) -> tuple[Array, Array]:

@@ -71,6 +71,7 @@ def _compiled_sweep(rows, phase, theta, amount, caution):  # type: ignore[no-unt
     )
 
 
+@register_jitable
 def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -> Outcome:
     """Move theta to the optimum, in place. `scratch` has len(theta) + 2 rows of its length."""
     factor, direction, extra = scratch[:-2], scratch[-2], scratch[-1]
@@ -188,7 +189,12 @@ def _bend(sums: Array, mu: float, caution: float, factor: Array, extra: Array, s
     _move(step, 1.0, extra)
 
 
-_compiled_path = kernel()(follow_path)
+@kernel()
+def _compiled_path(
+    block: Block, theta: Array, plan: Plan, scratch: Array
+) -> tuple[float, int, float]:
+    gap, steps, objective = follow_path(block, theta, plan, scratch)
+    return gap, steps, objective
 
 
 def new_blocks(Z: Design, hinges: Hinges) -> list[Block]:
@@ -217,7 +223,7 @@ def minimise(Z: Design, hinges: Hinges, theta: Array, plan: Plan) -> tuple[Outco
     """Move theta to the optimum. Unless the plan is a rough one, the shares come back too."""
     blocks = new_blocks(Z, hinges)
     if len(blocks) == 1:
-        outcome = _compiled_path(blocks[0], theta, plan, new_scratch(theta))
+        outcome = Outcome(*_compiled_path(blocks[0], theta, plan, new_scratch(theta)))
     else:
         with np.errstate(all="ignore"):
             outcome = follow_path(

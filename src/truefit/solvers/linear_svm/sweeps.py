@@ -13,6 +13,7 @@ system in theta, whose matrix is a Gram matrix with weights cost x `give`.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from truefit.compute.compile import REORDER, Array, kernel, subroutine
 from truefit.compute.gram import empty_panel
@@ -66,13 +67,20 @@ def merge(one: Array, other: Array) -> Array:
     return np.asarray(merged)
 
 
-@kernel()
+@register_jitable
 def sweep_block(block: Block, phase: int, theta: Array, amount: float, caution: float) -> Array:
     """`theta` is a point or a direction; `amount` is mu or a step's length."""
-    Z, first, hinges, state, panel, sums = block
+    sums = block.sums[0 if phase in (ADVANCE, SNAP, SETTLE) else RIGHT :]
+    _sweep(block, phase, theta, amount, caution, sums)
+    return sums
+
+
+@kernel()
+def _sweep(
+    block: Block, phase: int, theta: Array, amount: float, caution: float, sums: Array
+) -> None:
+    Z, first, hinges, state, panel, _ = block
     work, spare = state[WORK, : len(hinges.costs)], state[SPARE, : len(hinges.costs)]
-    weighs = phase in (ADVANCE, SNAP, SETTLE)
-    sums = sums if weighs else sums[RIGHT:]
     sums.fill(0.0)
     if phase != ADVANCE:
         times(Z, first, theta, work)
@@ -89,11 +97,10 @@ def sweep_block(block: Block, phase: int, theta: Array, amount: float, caution: 
         _project(hinges, state, sums)
     else:
         _settle(hinges, state, phase == SNAP)
-    if weighs:
+    if len(sums) > -RIGHT:
         add_gram(Z, first, spare, panel, sums)
     if phase not in (START, CORRECT):
         add_transposed(Z, first, work, sums[RIGHT])
-    return sums
 
 
 @subroutine(fastmath=_FINITE)

@@ -1,0 +1,50 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from truefit.compute.compile import kernel
+from truefit.compute.doubled import less_product, quotient
+from truefit.compute.gram import DEPTH, add_panel, empty_gram, empty_panel, pack
+from truefit.compute.matrices import strided
+from truefit.compute.simd import exp2, lanes_of, load, store
+
+
+@kernel()
+def powers_of_two(values):
+    for at in range(0, len(values), lanes_of(values)):
+        store(values, at, exp2(load(values, at)))
+
+
+@kernel()
+def doubled_steps(a, b, c):
+    return less_product(a, b, c), quotient(a, b)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_exponential_is_within_three_roundings(dtype):
+    values = np.linspace(-99, 90, 16_000).astype(dtype)
+    expected = np.exp2(values.astype(np.float64))
+    powers_of_two(values)
+    assert_allclose(values, expected, rtol=3 * np.finfo(dtype).eps)
+
+
+@given(st.integers(1, DEPTH), st.integers(1, 70), st.sampled_from("CF"), st.integers(1, 2))
+def test_a_panels_gram_matrix_is_exact_on_whole_numbers(rows, columns, order, step):
+    X = np.random.default_rng(rows).integers(-99, 99, (rows + 3, columns * step))
+    X = np.asarray(X, float, order=order)[:, ::step]
+    gram = empty_gram(panel := empty_panel(columns))
+    pack(strided(X), 3, rows, panel, 0)
+    add_panel(panel, rows, gram)
+    assert np.array_equal(np.triu(gram[:columns, :columns]), np.triu(X[3:].T @ X[3:]))
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_doubled_arithmetic_keeps_thirty_digits(seed):
+    pairs = [(x, x * 2.0**-54 * 0.77) for x in np.random.default_rng(seed).uniform(1, 2, 3)]
+    a, b, c = (sum(map(Fraction, pair)) for pair in pairs)
+    for found, exact in zip(doubled_steps(*pairs), (a - b * c, a / b), strict=True):
+        assert abs(sum(map(Fraction, found)) - exact) < 1e-30
