@@ -1,5 +1,7 @@
 """The commands' arguments and exit codes. Nothing heavy loads until a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +29,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), json_list=False, show_default=False),
     group_parameters=Group("Parameters", sort_key=0),
     group_arguments=Group("Arguments", sort_key=-1),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 
@@ -145,6 +148,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from truefit.cli.console import complain, tolerate_any_text
 
     tolerate_any_text()
+    if arguments is None:  # the process is ours
+        _spare_the_collector()
     try:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -163,6 +168,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(_sentence(error))
         return FAILED
     return 0
+
+
+def _spare_the_collector() -> None:
+    """Searching the libraries for garbage, as they load and at exit, takes a quarter of a run."""
+    gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)
 
 
 def _sentence(error: Exception) -> str:

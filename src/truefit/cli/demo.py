@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+from sklearn import datasets
 
-from truefit import datasets
 from truefit.cli import console
 from truefit.cli.fit import REPORT_NAME, results
 from truefit.cli.outputs import check_outputs, write_together

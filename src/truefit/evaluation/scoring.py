@@ -97,7 +97,7 @@ def score(
         decision=made.decision,
         probabilities=made.probabilities,
     )
-    return Scored(_with_classes(evaluation, made), replicates, cuts)
+    return Scored(with_classes(evaluation, made), replicates, cuts)
 
 
 def _trials(measure: Measure, made: Predictions, rarest: int) -> int:
@@ -117,11 +117,13 @@ def _in_words(baseline: Predictions) -> str:
     return f"always {listed(classes)}" if len(classes) == 1 else "always the commonest class"
 
 
-def _with_classes(evaluation: Evaluation, made: Predictions) -> Evaluation:
+def with_classes(evaluation: Evaluation, made: Predictions, counts: Any = None) -> Evaluation:
+    """`counts` are the `LabelCounts` of all rows, where `made` holds only some."""
     if made.truth.labels is None:
         return evaluation
     labels = made.truth.labels.tolist()
-    counts, every = LabelCounts.of(made.truth.values, made.values), np.arange(len(labels))
+    counts = LabelCounts.of(made.truth.values, made.values) if counts is None else counts
+    every = np.arange(len(labels))
     each: Any = precision_recall_fscore_support(counts, None, labels=every, zero_division=0.0)
     report = {
         str(label): {"precision": p, "recall": r, "f1-score": f, "support": int(n)}
@@ -150,7 +152,7 @@ def _measure(measures: list[Measure], made: Predictions) -> dict[str, float]:
     values: dict[str, float] = {}
     for family in _families(measures):
         summary = made.summarise(family[0])
-        values |= {each.name: _figure(each, summary) for each in family}
+        values |= {each.name: figure_of(each, summary) for each in family}
     return values
 
 
@@ -163,7 +165,7 @@ def _resample(measures: list[Measure], made: Predictions, cuts: Cuts) -> dict[st
             summaries = [part.summarise(family[0]) for part in parts]
             for summary in all_but_one(summaries) if _merges(family[0]) else summaries:
                 for each in family:
-                    values[each.name].append(_or_nan(_figure, each, summary))
+                    values[each.name].append(_or_nan(figure_of, each, summary))
     share = {True: 1 - 1 / cuts.parts, False: 1 / cuts.parts}
     return {m.name: Replicates(np.array(values[m.name]), share[_merges(m)]) for m in measures}
 
@@ -172,7 +174,7 @@ def _merges(measure: Measure) -> bool:
     return measure.metric is not None and measure.metric.streams
 
 
-def _figure(measure: Measure, summary: Any) -> float:
+def figure_of(measure: Measure, summary: Any) -> float:
     """A measure of a summary, which is a list where each class has its own."""
     if measure.function is not None:
         value = measure.function(*summary)
@@ -181,7 +183,9 @@ def _figure(measure: Measure, summary: Any) -> float:
         return float(value)
     assert measure.metric is not None
     if isinstance(summary, list):
-        return float(np.mean([_figure(measure, each) for each in summary])) if summary else math.nan
+        return (
+            float(np.mean([figure_of(measure, each) for each in summary])) if summary else math.nan
+        )
     return float(measure.metric.from_summary(summary, **measure.options))
 
 

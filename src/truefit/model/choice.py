@@ -4,7 +4,7 @@ The budget is a size and not a time, so that any machine makes the same choice.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,15 +24,11 @@ MOST_AUTO_ROWS = 60_000  # with up to _PLAIN_FEATURES; a kernel fit grows with t
 MOST_AUTO_CLASSES = 30
 TUNING_ROWS = 4000
 _PLAIN_FEATURES = 100
-_COMPARED_ROWS = {True: 16_000, False: 5000}  # a right or wrong class tells less than an error
+_COMPARED_ROWS = {True: 16_000, False: 10_000}  # a hit or miss tells less than an error
 _ONE_SIDED = 0.72  # of a 95% interval's reach: the gain is then above 0 with 95% confidence
 _LEAST_GAIN = 0.03  # the share of the linear model's loss that the SVM must also remove
 _INNER_FOLDS = 5
-_LARGE_ROWS = 10_000  # from here on, a large C makes the fit on all rows many times slower
-_MODEST: dict[bool, dict[str, Any]] = {
-    True: {"Cs": (0.3, 1.0, 3.0, 10.0)},
-    False: {"Cs": (0.3, 1.0, 3.0), "epsilons": (0.1,)},
-}
+_LARGE_ROWS = 25_000  # past this, an SVR with C = 10 can take ten times as long as with C = 3
 
 
 @dataclass(frozen=True)
@@ -43,10 +39,9 @@ class Plan:
     kernel: bool
     classify: bool
     metric: str | None = None
-    threshold: float | None = None
     positive: int | None = None
     ordered: bool = False  # the rows are in order of time
-    modest: bool = False  # C is kept small
+    grid: dict[str, Any] = field(default_factory=dict)  # where it is not the tuner's own
     seed: int = 0
 
 
@@ -54,7 +49,7 @@ class Plan:
 class Choice:
     kind: Kind
     settings: dict[str, float]
-    reason: str = ""
+    trial: tuple[str, float, float] | None = None  # a metric, the SVM's score and the other's
 
 
 def make_plan(
@@ -82,13 +77,18 @@ def make_plan(
     if wanted == "auto" and (why := _beyond_budget(rows, features, classes)):
         kernel, insist = False, " (--model svm fits it)" * (rows <= MOST_KERNEL_ROWS)
         notes.append(f"Skipped the RBF SVM: {why}{insist}.")
-    plan = Plan(linear, kernel, classes > 0, options.metric, options.threshold)
-    modest = rows > _LARGE_ROWS
+    grid: dict[str, Any] = {}
     if kernel and rows > (sample := _affordable(TUNING_ROWS, features)):
-        largest = _MODEST[plan.classify]["Cs"][-1]
-        skipped = f", and skipped values of C above {largest:g}" * modest
-        notes.append(f"To save time, tuned the RBF SVM on samples of {sample:,} rows{skipped}.")
-    return replace(plan, ordered=options.time is not None, modest=modest, seed=options.seed), notes
+        grid = {"Cs": (0.3, 1.0, 3.0, 10.0)[: 3 if rows > _LARGE_ROWS and not classes else 4]}
+        grid |= {} if classes else {"epsilons": (0.1,)}
+        notes.append(
+            f"To save time, tuned the RBF SVM on samples of {sample:,} rows, and skipped values "
+            f"of C above {grid['Cs'][-1]:g}."
+        )
+    ordered = options.time is not None
+    return Plan(
+        linear, kernel, classes > 0, options.metric, None, ordered, grid, options.seed
+    ), notes
 
 
 def _affordable(rows: int, features: int) -> int:
@@ -113,18 +113,37 @@ def choose(plan: Plan, data: Scaled, groups: Array | None) -> Choice:
     rng = np.random.default_rng(plan.seed)
     X, y, inner = _sample(plan, data, groups, TUNING_ROWS, rng)
     if inner is None:
-        return Choice(plan.linear or "svm", {}, "There were too few rows or groups to tune on.")
+        return Choice(plan.linear or "svm", {})
     tuner = (TunedSVC if plan.classify else TunedSVR)(
-        cv=inner, scoring=_scorer(plan, y), **(_MODEST[plan.classify] if plan.modest else {})
+        cv=inner, scoring=_scorer(plan, y), **plan.grid
     )
     settings = {name: float(value) for name, value in tuner.fit(X, y).best_params_.items()}
     if plan.linear is None:
         return Choice("svm", settings)
     X, y, inner = _sample(plan, data, groups, _COMPARED_ROWS[plan.classify], rng)  # new folds
     if inner is None:
-        return Choice(plan.linear, {}, "There were too few rows or groups to compare models on.")
-    better, reason = _contest(plan, settings, X, y, inner)
-    return Choice("svm", settings, reason) if better else Choice(plan.linear, {}, reason)
+        return Choice(plan.linear, {})
+    better, trial = _contest(plan, settings, X, y, inner)
+    return Choice("svm", settings, trial) if better else Choice(plan.linear, {}, trial)
+
+
+def follow_folds(plan: Plan, choices: list[Choice]) -> tuple[Plan, list[str]]:
+    """The final model is of the kind that most folds chose, which is what their score describes."""
+    if plan.linear is None or not plan.kernel:
+        return plan, []
+    wins = sum(choice.kind == "svm" for choice in choices)
+    final = replace(plan, linear=None) if 2 * wins > len(choices) else replace(plan, kernel=False)
+    if not (trials := [choice.trial for choice in choices if choice.trial]):
+        return final, ["Skipped the RBF SVM: there are too few rows or groups to tune it on."]
+    name, (svm, linear) = trials[0][0], np.median([trial[1:] for trial in trials], axis=0)
+    figures = f"{name.replace('r2', 'R²')} {svm:.3f} against {linear:.3f}"
+    if name == "mae":  # of the standardised target
+        figures = f"MAE {svm / (linear or 1):.2f} times as large"
+    return final, [
+        f"Chose the {'linear model' if final.linear else 'RBF SVM'}: in trials within the training "
+        f"rows, the tuned RBF SVM was clearly better than the linear model in {wins} of "
+        f"{len(choices)} (typically {figures})."
+    ]
 
 
 def _sample(
@@ -176,7 +195,7 @@ def _scorer(plan: Plan, y: Array) -> Any:
 
 def _contest(
     plan: Plan, settings: dict[str, float], X: Array, y: Array, folds: Any
-) -> tuple[bool, str]:
+) -> tuple[bool, tuple[str, float, float]]:
     assert plan.linear is not None
     name, options = _metric(plan, y)
     wanted = partial(CATALOGUE[name].function, **options)
@@ -189,10 +208,4 @@ def _contest(
     loss = 1 - linear.value if linear.greater_is_better else linear.value
     gap = found.differences["linear"]
     better = abs(gap.value) > max(_ONE_SIDED * (gap.high - gap.value), _LEAST_GAIN * loss)
-    if linear.greater_is_better:
-        figures = f"{found.metric} {svm.value:.3f} against {linear.value:.3f}"
-    else:
-        figures = f"{name} {svm.value / (linear.value or 1):.2f} times as large"
-    figures = figures.replace("r2", "R²")
-    verdict = "clearly better" if better else "not clearly better"
-    return better, f"In a trial, the tuned RBF SVM was {verdict} than the linear model ({figures})."
+    return better, (found.metric, svm.value, linear.value)

@@ -11,21 +11,19 @@ import pandas as pd
 
 from truefit.compute.compile import Array
 from truefit.tables import Kind
+from truefit.tables.kinds import spelling
 
 MOST_LEVELS = 200  # of a category; rarer values share one feature
 
-_MEDIAN_ROWS = 100_000  # a larger column's median is taken from about this many rows
+_MEDIAN_ROWS = 50_000  # a larger column's median is taken from this many rows
 _LEAST_FOR_CYCLES = 100  # rows
 _YEAR = 365.2425
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64(0, "us")
 
-OUTSIDE, UNSEEN, RARE, MISSING = (
-    "outside training range",
-    "unseen category",
-    "rare or unseen category",
-    "missing",
-)
+WEEKEND = "is on a weekend"
+OUTSIDE, MISSING = "outside training range", "missing"
+UNSEEN, RARE = "unseen category", "rare or unseen category"
 
 
 class Feature(NamedTuple):
@@ -65,9 +63,10 @@ class Number:
 
     def encode(self, column: pd.Series) -> list[Array]:
         values = self._values(column)
+        if not (self.gaps or np.isnan(values.max())):
+            return self._expand(values)
         absent = np.isnan(values)
-        filled = np.where(absent, self.fill, values) if absent.any() else values
-        return self._expand(filled) + [absent] * self.gaps
+        return self._expand(np.where(absent, self.fill, values)) + [absent] * self.gaps
 
     def doubts(self, column: pd.Series) -> dict[str, Array]:
         """The rows that are unlike any in training, by the reason."""
@@ -110,7 +109,7 @@ class Date(Number):
     def _terms(self) -> list[str]:
         terms = {
             "year": ["(season, sine)", "(season, cosine)"],
-            "week": ["is on a weekend"],
+            "week": [WEEKEND],
             "day": ["(time of day, sine)", "(time of day, cosine)"],
         }
         return ["(per day)", *(term for cycle in self.cycles for term in terms[cycle])]
@@ -127,7 +126,8 @@ class Date(Number):
 class Category:
     """An indicator for each level but the first, which is the commonest. None stands for missing.
 
-    A value that training never met counts among the `pooled` rare ones, or else as the first.
+    A value that training never met counts as the level that it misspells (`male` for `Male`), or
+    among the `pooled` rare ones, or else as the first.
     """
 
     role: ClassVar[str] = "category"
@@ -165,7 +165,9 @@ class Category:
     def _positions(self, column: pd.Series) -> Array:
         codes, values = _factorise(column)
         known = {level: at for at, level in enumerate(self.levels)}
-        return np.array([known.get(value, len(known)) for value in values], np.int16)[codes]
+        loose = {_folded(level): at for level, at in reversed(known.items())}
+        found = [known.get(value, loose.get(_folded(value), len(known))) for value in values]
+        return np.array(found, np.int16)[codes]
 
 
 Column = Number | Category
@@ -174,8 +176,7 @@ BY_ROLE: dict[str, type[Column]] = {kind.role: kind for kind in (Number, Date, C
 
 def _describe(values: Array) -> tuple[float, bool, float, float]:
     """The median, whether there are gaps, the least and the greatest."""
-    absent = np.isnan(values)
-    present = values[~absent] if absent.any() else values
+    present = values[~np.isnan(values)] if np.isnan(values.max()) else values
     if not len(present):
         return 0.0, True, 0.0, 0.0
     sample = present
@@ -195,6 +196,10 @@ def _factorise(column: pd.Series) -> tuple[Array, list[Any]]:
         return column.array.codes.astype(np.intp), [*column.dtype.categories.tolist(), None]
     codes, values = pd.factorize(column, sort=True)
     return codes, [*values.tolist(), None]
+
+
+def _folded(level: Any) -> Any:
+    return spelling(level) if isinstance(level, str) else level
 
 
 def _level_term(level: Any) -> str:

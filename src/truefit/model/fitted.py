@@ -77,7 +77,7 @@ class Model:
             added = {"prediction": self._decoded(chances.argmax(axis=1))}
             added |= {f"probability_{c}": chances[:, at] for at, c in enumerate(self.labels)}
         else:
-            pairs = [(machine.predict(X), machine.margins(X)) for X in self._blocks(frame)]
+            pairs = [(y := machine.predict(X), machine.margins(X, y)) for X in self._blocks(frame)]
             made, margins = map(np.concatenate, zip(*pairs, strict=True))
             added = {"prediction": made}
             added |= {"prediction_low": made - margins, "prediction_high": made + margins}

@@ -13,7 +13,7 @@ from truefit.evaluation import Evaluation, evaluate
 from truefit.evaluation.copies import find_copies
 from truefit.evaluation.folds import join
 from truefit.model.cautions import table_findings
-from truefit.model.choice import make_plan
+from truefit.model.choice import follow_folds, make_plan
 from truefit.model.coefficients import describe_line
 from truefit.model.dataset import Dataset, gather
 from truefit.model.fitted import Model
@@ -31,7 +31,8 @@ from truefit.tables.errors import quoted
 Progress = Callable[[int, int], Any]
 
 _MOST_ROOT_FEATURES = 1000  # exact prediction intervals take a square matrix of this size
-_SIZING_ROWS = 50_000
+_SIZING_ROWS = 20_000
+_BAND_ROWS, _MOST_BANDS = 300, 12
 
 
 def fit(
@@ -61,14 +62,7 @@ def fit_dataset(
     options = replace(options, metric=metric_name(options, data.task))
     learner, notes = _learner(data, options)
     folds, method = _folds(data, options)
-    report, steps = progress or (lambda done, total: None), 1 + _count(folds)
-    X, y = data.X.iloc[: data.rows], data.y[: data.rows]
-    groups = None if data.groups is None else data.groups[: data.rows]
-
-    report(0, steps)
-    learner.fit(X, y, groups=_together(learner, X, y, groups))
-    features = learner.preparation_.encode(X)
-    coefficients, intervals = describe_line(learner, features, learner.encode(y), groups)
+    report = progress or (lambda done, total: None)
     evaluation = evaluate(
         learner,
         data.X,
@@ -78,12 +72,22 @@ def fit_dataset(
         metrics=options.metric,
         threshold=options.threshold,
         pos_label=find_positive(data.labels, options.positive),
-        importance=not coefficients,
+        importance=learner.plan.kernel or len(data.labels) > 2,
         random_state=options.seed,
-        progress=lambda done, total: report(1 + done, 1 + total),
+        progress=lambda done, total: report(done, total + 1),
     )
     evaluation.target, evaluation.method = data.target, method or evaluation.method
-    evaluation.findings = table_findings(data, evaluation.findings, shuffled=not method)
+    learner.plan, chosen = follow_folds(learner.plan, learner.choices)
+
+    X, y = data.X.iloc[: data.rows], data.y[: data.rows]
+    groups = None if data.groups is None else data.groups[: data.rows]
+    learner.fit(X, y, groups=_together(learner, X, y, groups))
+    features = learner.preparation_.encode(X)
+    coefficients, intervals = describe_line(learner, features, learner.encode(y), groups)
+    found = [each for each in evaluation.findings if coefficients or each.code != "collinear"]
+    evaluation.findings = table_findings(data, found, shuffled=not method)
+    steps = int(evaluation.folds.max()) + 2
+    report(steps, steps)
     table, independent = data.tables[0], groups is None and data.times is None
     exact = independent and features.shape[1] <= min(_MOST_ROOT_FEATURES, data.rows - 2)
     return Model(
@@ -97,7 +101,7 @@ def fit_dataset(
         coefficients=coefficients,
         coefficient_note=intervals,
         reading=data.reading,
-        notes=[*data.notes, *notes, *filter(None, [learner.choice_.reason])],
+        notes=[*data.notes, *notes, *chosen],
         command=describe_run(data.source, data.target, options, reading),
         missing=list(reading.missing),
         day_first=reading.day_first,
@@ -118,7 +122,7 @@ def _learner(data: Dataset, options: FitOptions) -> tuple[Learner, list[str]]:
     if len(data.labels) == 2:
         plan = replace(plan, positive=1 if positive is None else data.labels.index(positive))
     return (TableClassifier if data.labels else TableRegressor)(
-        data.roles, plan, data.labels
+        data.roles, plan, data.labels, []
     ), notes
 
 
@@ -141,10 +145,6 @@ def _folds(data: Dataset, options: FitOptions) -> tuple[Any, str]:
     return folds, f"{len(folds)} fold{'s' * (len(folds) > 1)} forward in time"
 
 
-def _count(folds: Any) -> int:
-    return len(folds) if isinstance(folds, list) else folds or FitOptions.folds
-
-
 def _with_intervals(learner: Learner, evaluation: Evaluation, exact: bool) -> Machine:
     """Least squares on independent rows has exact intervals. Others go by their held-out errors."""
     machine = learner.machine_
@@ -160,8 +160,18 @@ def _with_intervals(learner: Learner, evaluation: Evaluation, exact: bool) -> Ma
             "freedom": known.degrees_of_freedom,
         }
     else:
-        errors = np.abs(evaluation.truth - evaluation.predictions)
-        rank = min(math.ceil(0.95 * (len(errors) + 1)), len(errors)) - 1
-        added = {"margin": np.partition(errors, rank)[rank]}
+        added = _error_bands(evaluation.predictions, evaluation.truth)
     arrays = {name: np.asarray(value) for name, value in added.items()}
     return replace(machine, arrays=machine.arrays | arrays)
+
+
+def _error_bands(predicted: Array, truth: Array) -> dict[str, Any]:
+    """What 95% of the errors stay within, among small predictions and among larger ones."""
+    count = min(max(len(truth) // _BAND_ROWS, 1), _MOST_BANDS)
+    knots, margins = [], []
+    for rows in np.array_split(np.argsort(predicted), count):
+        errors = np.abs(truth[rows] - predicted[rows])
+        rank = min(math.ceil(0.95 * (len(rows) + 1)), len(rows)) - 1
+        knots.append(predicted[rows[len(rows) // 2]])
+        margins.append(np.partition(errors, rank)[rank])
+    return {"knots": knots, "margins": margins}

@@ -11,19 +11,22 @@ from truefit.model.choice import Choice, Plan, choose
 from truefit.model.preparation import Preparation
 from truefit.model.training import Scaled, keep_line, least_squares, train
 
-_LEARNING_ROWS = 50_000  # of a fold that is fitted in place, to learn its preparation from
+_LEARNING_ROWS = 20_000  # of a fold that is fitted in place, to learn its preparation from
 
 
 class Learner(BaseEstimator):
     """Takes a frame of typed columns. `labels` are the classes that the machine's numbers mean."""
 
-    def __init__(self, roles: dict[str, Any], plan: Plan, labels: list[Any]) -> None:
+    def __init__(
+        self, roles: dict[str, Any], plan: Plan, labels: list[Any], choices: list[Choice]
+    ) -> None:
         self.roles = roles
         self.plan = plan
         self.labels = labels
+        self.choices = choices  # clones share the list, and each adds what it chose
 
     def __sklearn_clone__(self) -> Self:
-        return type(self)(self.roles, self.plan, self.labels)
+        return type(self)(self.roles, self.plan, self.labels, self.choices)
 
     @property
     def zero_weight_is_absent(self) -> bool:
@@ -40,21 +43,20 @@ class Learner(BaseEstimator):
     def fit(self, X: pd.DataFrame, y: Array, weights: Any = None, groups: Any = None) -> Self:
         plan, known = self.plan, X
         if weights is not None:
-            rows = np.flatnonzero(weights)
-            if len(rows) > _LEARNING_ROWS:
-                rows = np.sort(np.random.default_rng(plan.seed).choice(rows, _LEARNING_ROWS))
-            known = X.take(rows)
+            rows, rng = np.flatnonzero(weights > 0), np.random.default_rng(plan.seed)
+            known = X.take(np.sort(rng.choice(rows, min(len(rows), _LEARNING_ROWS), replace=False)))
         self.preparation_ = Preparation.learn(known, self.roles)
         features, y = self.preparation_.encode(X), self.encode(y)
-        self.choice_ = Choice("linear", {})
+        choice = Choice("linear", {})
         if not self.zero_weight_is_absent:
             data = Scaled.of(features, y, plan.classify)
-            self.choice_ = choose(plan, data, groups)
-        if self.choice_.kind == "linear":
+            choice = choose(plan, data, groups)
+        self.choices.append(choice)
+        if choice.kind == "linear":
             self.exact_ = least_squares(features, y, weights)
             self.machine_ = keep_line("linear", {}, self.exact_.coef_, self.exact_.intercept_)
         else:
-            self.machine_ = train(self.choice_.kind, self.choice_.settings, data)
+            self.machine_ = train(choice.kind, choice.settings, data)
         return self
 
     def encode(self, y: Array) -> Array:

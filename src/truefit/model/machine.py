@@ -35,11 +35,11 @@ class Machine:
         table[:, self.arrays["classes"]] = self._svm.predict_proba(self._scaled(X))
         return table
 
-    def margins(self, X: Any) -> Array:
+    def margins(self, X: Any, predicted: Array) -> Array:
         """Half the width of a 95% prediction interval at each row."""
         arrays = self.arrays
         if "root" not in arrays:
-            return np.full(X.shape[0], arrays["margin"])
+            return np.asarray(np.interp(predicted, arrays["knots"], arrays["margins"]))
         level, freedom = float(arrays["level"]), int(arrays["freedom"])
         known = Uncertainty(arrays["means"], arrays["root"], level, arrays["sigma"], freedom)
         return known.margins(X)[:, 0]
@@ -77,7 +77,7 @@ class Machine:
             root = (features, arrays["root"].shape[-1])
             shapes = {"means": row, "root": root, "sigma": (1,), "level": (), "freedom": ()}
         else:
-            shapes = {"margin": ()}
+            shapes = dict.fromkeys(["knots", "margins"], (max(arrays["knots"].size, 1),))
         if not classes and self.kind != "svm":
             return shapes | {"slopes": row, "offset": ()}
         shapes |= {"centres": row, "scales": row, "intercept": (pairs,), "gamma": ()}

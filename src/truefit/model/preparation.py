@@ -1,7 +1,7 @@
 """A table's columns as features. It is learnt once, from rows or a sample, and applied by batch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,9 +10,10 @@ import pandas as pd
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
-from truefit.model.columns import BY_ROLE, Column, Feature
+from truefit.model.columns import BY_ROLE, WEEKEND, Column, Date, Feature
 from truefit.tables import Kind, kind_of
 
+_PROBE_ROWS = 2000
 _NAMED_DOUBTS = 4  # in a row's flag
 
 
@@ -24,7 +25,23 @@ class Preparation:
     def learn(cls, frame: pd.DataFrame, roles: Mapping[str, str]) -> Self:
         """`roles` says of each column to use whether it is a number, a date or a category."""
         picked = ((name, BY_ROLE[role], frame[name]) for name, role in roles.items())
-        return cls([kind.learn(name, kind_of(column), column) for name, kind, column in picked])
+        learnt = cls([kind.learn(name, kind_of(column), column) for name, kind, column in picked])
+        return cls([learnt._without_known_weekend(column, frame) for column in learnt.columns])
+
+    def _without_known_weekend(self, column: Column, frame: pd.DataFrame) -> Column:
+        """Beside the user's own columns for the weekend, ours would make theirs not estimable."""
+        weekly = isinstance(column, Date) and "week" in column.cycles
+        if not (weekly and len(self.features) < _PROBE_ROWS // 4):
+            return column
+        assert isinstance(column, Date)
+        X = self.encode(frame.iloc[:: len(frame) // _PROBE_ROWS + 1])[:]
+        at = self.features.index(Feature(column.name, WEEKEND))
+        X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-300)
+        others = np.delete(X, at, axis=1)
+        left = X[:, at] - others @ np.linalg.lstsq(others, X[:, at])[0]
+        if np.abs(left).max() > 1e-6:
+            return column
+        return replace(column, cycles=[cycle for cycle in column.cycles if cycle != "week"])
 
     @property
     def kinds(self) -> dict[str, Kind]:

@@ -17,11 +17,11 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.evaluation import Evaluation, score_predictions
 from truefit.evaluation.predictions import Predictions, positive_class
+from truefit.evaluation.streams import score_blocks
 from truefit.evaluation.target import MOST_CLASSES, Target
 from truefit.metrics import CATALOGUE
 from truefit.model.options import ModelError, ScoreOptions, Task
-from truefit.model.streamed import score_blocks
-from truefit.model.target import as_labels, find_positive, infer_task, marker_classes
+from truefit.model.target import FEW_VALUES, as_labels, find_positive, infer_task, marker_classes
 from truefit.tables import Kind, ReadOptions, Table, kind_of, read_batches
 from truefit.tables.errors import counted, quoted
 from truefit.tables.numbers import are_whole
@@ -144,13 +144,16 @@ def score_file(
 
 
 def _common_kind(table: Table, names: list[str], task: Task | None) -> Kind:
-    kinds = [kind_of(column) for _, column in table.typed(names).items()]
+    frame = table.typed(names)
+    kinds = [kind_of(frame[name]) for name in names]
     if "date" in kinds:
         raise ModelError(f"{quoted(names[kinds.index('date')])} holds dates, which have no score.")
     if task == "regression":
         return "number"
-    if kinds == ["number", "text"] and table.typed(names)[names[0]].nunique() > MOST_CLASSES // 20:
-        return "number"  # so that the word among the predictions is named
+    if task is None and set(kinds) == {"number", "text"}:
+        numbers = frame[names[kinds.index("number")]].dropna().unique()
+        if len(numbers) > FEW_VALUES or not are_whole(numbers):
+            return "number"  # so that the word in the other column is named
     return "text" if "text" in kinds else "boolean" if "boolean" in kinds else "number"
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.style import context
+from matplotlib.ticker import EngFormatter
 
 from truefit.evaluation import Evaluation
 from truefit.report.plots import results
@@ -18,10 +19,9 @@ _COLOURS = ["#2563a8", "#d9772b", "#3d8b5f", "#b8434e", "#7d5fb0", "#8a6a52", "#
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 10.5,
-    "axes.prop_cycle": matplotlib.cycler(color=_COLOURS),
+    "axes.prop_cycle": cycler(color=_COLOURS),
     "axes.edgecolor": "#9aa3ad",
     "axes.labelcolor": "#1c2530",
-    "axes.formatter.limits": (-4, 7),
     "xtick.color": "#5a6572",
     "ytick.color": "#5a6572",
     "legend.fontsize": "small",
@@ -98,6 +98,10 @@ def _svg(plot: Callable[..., Any], found: Evaluation, wide: bool) -> str:
         ax = plot(found, figure.add_subplot())
         if not ax.images:
             ax.locator_params(nbins=5)
+            for axis in (ax.xaxis, ax.yaxis):
+                low, high = axis.get_view_interval()
+                if high - low > 1e4 and max(-low, high) < min(1e12, 100 * (high - low)):
+                    axis.set_major_formatter(EngFormatter(sep=""))
         text = io.StringIO()
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(text, format="svg", metadata=unsigned, transparent=True)

@@ -1,10 +1,11 @@
 """The sentences and figures that the terminal and the page share."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from truefit.evaluation import Evaluation
+from truefit.evaluation import Evaluation, Finding
 from truefit.evaluation.layout import figure, plain
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from truefit.model.coefficients import Coefficient
 
 _LONGEST_NAME = 90
+_LEADING_LEVELS = 4
 
 # Each metric's everyday name, and what it tells.
 METRICS = {
@@ -89,9 +91,15 @@ def verdict(found: Evaluation) -> Verdict:
     if not found.scores[found.headline].beats_baseline:
         title = f"Not clearly better than guessing in {metric_title(found.headline)}"
         return Verdict("caution", title, detail)
-    if codes:
+    if not all(map(_is_harmless, found.findings)):
         return Verdict("caution", "Better than guessing, but read the findings", detail)
     return Verdict("good", "Clearly better than guessing", detail)
+
+
+def _is_harmless(finding: Finding) -> bool:
+    """Whether the scores stand all the same."""
+    fair_copies = finding.code == "duplicates" and not finding.evidence.get("tested_on_a_copy")
+    return fair_copies or finding.code == "collinear"
 
 
 def guessing(found: Evaluation) -> str:
@@ -136,14 +144,23 @@ def about_coefficients(model: "Model") -> str:
 
 
 def ranked(model: "Model") -> list["Coefficient"]:
-    """The slopes, by the least effect that their intervals allow for a typical change."""
+    """The slopes, by the least effect that their intervals allow for a typical change.
+
+    A category's lesser levels come after the other columns, which they would crowd out.
+    """
 
     def doubt(each: "Coefficient") -> tuple[float, float]:
         if each.low is None or each.high is None:
             return 1, -each.weight
         return -max(each.low, -each.high, 0) * each.spread, -each.weight
 
-    return sorted(model.coefficients[1:], key=doubt)
+    seen = Counter[str]()
+    first: list[Coefficient] = []
+    rest: list[Coefficient] = []
+    for each in sorted(model.coefficients[1:], key=doubt):
+        seen[each.column] += 1
+        (first if seen[each.column] <= _LEADING_LEVELS else rest).append(each)
+    return first + rest
 
 
 def amount(value: float) -> str:

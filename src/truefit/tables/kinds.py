@@ -124,14 +124,19 @@ def _tidy_text(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(tidy, text.type)]).take(pc.index_in(text, distinct))
 
 
+def spelling(value: str) -> str:
+    """A category without its case, width or final full stop. A lone letter keeps them."""
+    folded = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+    return folded if len(folded) > 1 else value
+
+
 def look_alikes(text: pa.ChunkedArray) -> list[str]:
     """Two categories that differ only in case, width or a final full stop, if there are any."""
     if len(pc.unique(text[:_PROBE])) > _PROBE // 2:
         return []  # names or free text
     seen: dict[str, str] = {}
     for value in pc.unique(text).drop_null()[:_PROBE].to_pylist():
-        folded = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
-        if len(folded) > 1 and seen.setdefault(folded, value) != value:
+        if seen.setdefault(folded := spelling(value), value) != value:
             return [seen[folded], value]
     return []
 

@@ -89,7 +89,9 @@ class _Stream:
     def write(self, data: bytes) -> None:
         # Redirected to a file, it may be opened in Excel. The next program in a pipe wants no mark.
         at_start = not self.file.isatty() and self.file.seekable() and self.file.tell() == 0
-        self.file.write(codecs.BOM_UTF8 + data if at_start and not data.isascii() else data)
+        rest = memoryview(codecs.BOM_UTF8 + data if at_start and not data.isascii() else data)
+        while rest:  # unbuffered output may take only a part, and fail at the next try
+            rest = rest[self.file.write(rest) :]
         self.file.flush()
 
 

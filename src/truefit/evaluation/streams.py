@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from truefit.evaluation import Evaluation, Score
 from truefit.evaluation.findings.outcome import judge_scores
 from truefit.evaluation.intervals import interval
 from truefit.evaluation.layout import listed
 from truefit.evaluation.measures import Measure, choose_measures
 from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.resampling import Cuts, Replicates, all_but_one
+from truefit.evaluation.result import Evaluation, Score
+from truefit.evaluation.scoring import figure_of, with_classes
 from truefit.evaluation.target import Target
-from truefit.metrics import LabelCounts, precision_recall_fscore_support
+from truefit.metrics import LabelCounts
 
 _PARTS = 64  # the rows are dealt at random into these, whose spread gives the intervals
 
@@ -39,15 +40,15 @@ def score_blocks(blocks: Blocks, metric: Any, threshold: float | None, seed: int
         for each in measures:
             key = _family(each)
             summaries = [others[key][0].merge(parts[key][0]), trivial[key], *others[key]]
-            value, baseline, *varied = (_figure(each, summary) for summary in summaries)
+            value, baseline, *varied = (figure_of(each, summary) for summary in summaries)
             replicates = Replicates(np.array(varied), 1 - 1 / _PARTS)
             trials = rows if each.name == "accuracy" else rarest
             ends = interval(each, value, baseline, replicates, cuts, trials)
             scores[each.name] = Score(value, *ends, baseline, each.greater_is_better)
     found = Evaluation(truth.task, scores, [], rows, "given predictions", "always the mean")
     if truth.labels is not None:
-        tallies = next(each for each in parts.values() if isinstance(each[0], LabelCounts))
-        _add_classes(found, reduce(LabelCounts.merge, tallies), truth, first.positive)
+        found = with_classes(found, first, reduce(LabelCounts.merge, parts[LabelCounts]))
+        found.baseline = f"always {listed([truth.labels[guess.argmax()]])}"
     found.findings = judge_scores(found, truth, folds=0)
     return found
 
@@ -100,21 +101,3 @@ def _summary(made: Predictions, family: Any, measure: Measure) -> Any:
     if family is LabelCounts:
         return LabelCounts.of(made.truth.values, made.values)
     return made.summarise(measure)
-
-
-def _figure(measure: Measure, summary: Any) -> float:
-    assert measure.metric is not None
-    return float(measure.metric.from_summary(summary, **measure.options))
-
-
-def _add_classes(found: Evaluation, counts: LabelCounts, truth: Target, positive: int) -> None:
-    assert truth.labels is not None
-    labels, every = truth.labels.tolist(), np.arange(len(truth.labels))
-    each = precision_recall_fscore_support(counts, None, labels=every, zero_division=0.0)
-    found.report = {
-        str(label): {"precision": p, "recall": r, "f1-score": f, "support": int(n)}
-        for label, p, r, f, n in zip(labels, *(part.tolist() for part in each), strict=True)
-    }
-    found.labels, found.confusion_matrix = labels, counts.table(every)
-    found.pos_label = labels[positive] if len(labels) == 2 else None
-    found.baseline = f"always {listed([labels[truth.counts.argmax()]])}"

@@ -1,0 +1,111 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import truefit
+from tests.samples import blobs, homes
+from truefit.tables import read_batches
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return truefit.fit(homes(), "price", model="linear")
+
+
+@pytest.fixture
+def model(run, fitted):
+    fitted.save("m")
+    return fitted
+
+
+def as_text(text, **options):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, **options)
+
+
+def test_rows_come_back_as_typed_with_predictions_and_flags(run, model):
+    Path("new.csv").write_text(
+        "code,TOWN,note,age,area\n007,Birch,=1+1,10,70.50\n008,Elm,NA,10,3210\n009,Ash,,?,70\n"
+    )
+    code, out, err = run("predict m new.csv")
+    made = as_text(out)
+    assert code == 0
+    assert made.iloc[0, :5].tolist() == ["007", "Birch", "'=1+1", "10", "70.50"]
+    assert list(made)[5:] == ["prediction", "prediction_low", "prediction_high", "flag"]
+    assert float(made["prediction"][0]) == pytest.approx(50 + 141 - 5 + 30, abs=3)
+    assert made["flag"].tolist() == [
+        "",
+        "outside training range: area; unseen category: town",
+        "missing: age",
+    ]
+    assert "2 unlike the training rows" in err
+
+
+def test_every_absent_column_is_named(run, model):
+    Path("new.csv").write_text("area,other\n70,1\n")
+    assert 'lacks the columns "age", "town"' in run("predict m new.csv --out p.csv").err
+    assert not Path("p.csv").exists()
+
+
+def test_classes_keep_their_spelling_and_get_probabilities(run):
+    for names in ((0, 1), ("NA", "None")):
+        blobs(names=names).to_csv("b.csv", index=False)
+        assert run("fit b.csv --target kind --model linear --out o --overwrite").code == 0
+        made = as_text(run("predict o b.csv").out)
+        chances = made[[f"probability_{name}" for name in names]].astype(float)
+        np.testing.assert_allclose(chances.sum(axis=1), 1)
+        assert ("probability_" + made["prediction"]).equals(chances.idxmax(axis=1))
+        assert (made["prediction"] == made["kind"]).mean() > 0.85
+
+
+def test_a_file_with_decimal_commas_is_answered_in_kind(run, model):
+    homes().to_csv("de.csv", index=False, sep=";", decimal=",")
+    made = pd.read_csv(io.StringIO(run("predict m de.csv").out), sep=";", decimal=",")
+    np.testing.assert_allclose(made["prediction"], model.predict(homes()))
+
+
+def test_without_a_header_the_target_may_be_absent(run):
+    frame = homes()[["price", "area", "age"]].assign(same=1)
+    frame.to_csv("bare.csv", index=False, header=False)
+    truefit.fit("bare.csv", 1, model="linear").save("m")
+    frame.iloc[:, 1:].to_csv("new.csv", index=False, header=False)
+    whole, short = (as_text(run(f"predict m {file}").out) for file in ("bare.csv", "new.csv"))
+    assert whole["prediction"].equals(short["prediction"])
+    frame.iloc[:, 2:].to_csv("few.csv", index=False, header=False)
+    assert "no header and 2 columns" in run("predict m few.csv").err
+
+
+def test_no_input_is_ever_replaced_and_an_output_only_if_asked(run, model):
+    before = Path("homes.csv").read_bytes()
+    for out in ("./homes.csv", "m"):
+        assert "is an input" in run(f"predict m homes.csv --overwrite --out {out}").err
+    assert Path("homes.csv").read_bytes() == before
+    assert run("predict m homes.csv --out p.csv").code == 0
+    assert "already exists" in run("predict m homes.csv --out p.csv").err
+    assert '"prediction_2"' in run("predict m p.csv --out q.csv").err
+
+
+def test_batches_give_the_rows_in_order_and_a_late_fault_leaves_nothing(run, model):
+    frame = homes(30_000, seed=1).assign(remark="x" * 600)
+    frame.to_csv("long.csv", index=False)
+    assert len(list(read_batches("long.csv"))) > 1
+    assert run("predict m long.csv --out p.parquet").code == 0
+    np.testing.assert_allclose(pd.read_parquet("p.parquet")["prediction"], model.predict(frame))
+    with Path("long.csv").open("a") as file:
+        file.write("big,1,Ash,1,x\n")
+    assert "row 30,002" in run("predict m long.csv --out p.csv").err
+    assert {path.name for path in Path().iterdir()} == {"homes.csv", "m", "long.csv", "p.parquet"}
+
+
+def test_a_closed_pipe_ends_the_command_quietly(run, model):
+    homes(20_000).to_csv("long.csv", index=False)
+    command = [sys.executable, "-m", "truefit", "predict", "m", "long.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"area,")
+        process.stdout.close()
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode != 0

@@ -1,0 +1,129 @@
+"""files/ holds a version 1 model of each kind, with what it predicted when it was written."""
+
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import truefit
+from tests.samples import blobs, homes, rings
+from truefit.model import ModelError, archive
+
+FILES = Path(__file__).parent / "files"
+KINDS = {
+    "linear": (homes, "linear"),
+    "ridge": (homes, "ridge"),
+    "linear-svr": (homes, "linear-svm"),
+    "svr": (homes, "svm"),
+    "linear-svc": (blobs, "linear-svm"),
+    "svc": (lambda rows, seed=0: rings(rows, seed, ("a", "b", "c")), "svm"),
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_model_reloads_to_identical_predictions(name, tmp_path):
+    make, kind = KINDS[name]
+    model, new = truefit.fit(make(60), "last", model=kind, folds=2), make(30, seed=1)
+    model.save(tmp_path / "m")
+    again = truefit.load(tmp_path / "m")
+    pd.testing.assert_frame_equal(
+        again.predict_table(new), model.predict_table(new), check_exact=True
+    )
+    np.testing.assert_array_equal(again.predict(new), model.predict_table(new)["prediction"])
+    assert again.to_dict() == model.to_dict()
+    again.save(tmp_path / "n")
+    assert (tmp_path / "n").read_bytes() == (tmp_path / "m").read_bytes()
+    assert ("support_vectors" in np.load(tmp_path / "m", allow_pickle=False)) == (kind == "svm")
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_version_1_files_still_predict_what_they_did(name):
+    saved = pd.read_csv(FILES / f"{name}.csv", keep_default_na=False)
+    made = truefit.load(FILES / f"{name}.truefit").predict_table(saved)
+    pd.testing.assert_frame_equal(made, saved[made.columns], rtol=1e-9)
+
+
+def test_predict_takes_rows_in_any_form():
+    model, row = truefit.load(FILES / "linear.truefit"), {"Town": "birch", "age": "10", "area": 70}
+    (expected,) = model.predict(pd.DataFrame([row]))
+    assert expected == pytest.approx(50 + 140 - 5 + 30, abs=6)
+    assert model.predict(row) == model.predict([row]) == expected
+    assert model.predict({name: [value] for name, value in row.items()}) == expected
+    assert model.predict_table(pd.DataFrame([row], index=["x"])).index.tolist() == ["x"]
+
+
+def test_an_earlier_model_is_replaced_only_if_asked(tmp_path):
+    model, path = truefit.load(FILES / "ridge.truefit"), tmp_path / "m"
+    path.write_text("earlier")
+    with pytest.raises(ValueError, match="already exists"):
+        model.save(path)
+    assert path.read_text() == "earlier"
+    model.save(path, overwrite=True)
+    assert truefit.load(path).kind == "ridge"
+
+
+def changed(path, header=None, compression=zipfile.ZIP_STORED, **arrays):
+    with zipfile.ZipFile(FILES / "svc.truefit") as source:
+        members = {name: source.read(name) for name in source.namelist()}
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | (header or {}))
+    for name, array in arrays.items():
+        np.save(buffer := io.BytesIO(), array)
+        members[f"{name}.npy"] = buffer.getvalue()
+    with zipfile.ZipFile(path, "w", compression) as target:
+        for name, data in members.items():
+            target.writestr(name, data)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"header": {"version": 2}}, "version 2 model, from a newer truefit"),
+        ({"header": {"format": "other"}}, "not a truefit model"),
+        ({"header": {"labels": ["a", "b"]}}, "damaged"),
+        ({"header": {"preparation": [{"role": "number"}]}}, "damaged"),
+        ({"header": {"evaluation": None}}, "damaged"),
+        ({"dual_coef": np.zeros((2, 1))}, "dual_coef has the shape"),
+        ({"scales": np.array([1, np.nan])}, "not finite"),
+        ({"scales": np.array([{}, {}])}, "not of plain numbers"),
+        ({"scales": np.zeros(10**6), "compression": zipfile.ZIP_DEFLATED}, "too large"),
+    ],
+)
+def test_an_altered_file_is_refused(tmp_path, change, message):
+    assert truefit.load(changed(tmp_path / "whole")).kind == "svm"
+    with pytest.raises(ModelError, match=message):
+        truefit.load(changed(tmp_path / "m", **change))
+
+
+def test_foreign_absent_and_oversized_files_are_refused(tmp_path, monkeypatch):
+    np.savez(other := io.BytesIO(), x=[1])
+    for data in (b"", b"a,b\n1,2\n", pickle.dumps({}), other.getvalue()):
+        (tmp_path / "m").write_bytes(data)
+        with pytest.raises(ModelError, match="not a truefit model"):
+            truefit.load(tmp_path / "m")
+    with pytest.raises(ModelError, match="there is no model file"):
+        truefit.load(tmp_path)
+    monkeypatch.setattr(archive, "MOST_BYTES", 1000)
+    with pytest.raises(ModelError, match="at most 1,000"):
+        truefit.load(FILES / "svc.truefit")
+
+
+def test_a_cut_or_a_flipped_bit_never_changes_a_prediction_silently(tmp_path):
+    whole, path, rows = (FILES / "svr.truefit").read_bytes(), tmp_path / "m", homes(5)
+    expected = truefit.load(FILES / "svr.truefit").predict(rows)
+    for at in range(4, len(whole), 397):
+        path.write_bytes(whole[:at])
+        with pytest.raises(ModelError, match="cut short"):
+            truefit.load(path)
+    for at in [*range(0, len(whole), 97), *range(len(whole) - 150, len(whole))]:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :])
+        try:
+            model = truefit.load(path)
+        except ModelError:
+            continue
+        np.testing.assert_array_equal(model.predict(rows), expected)

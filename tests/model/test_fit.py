@@ -1,0 +1,281 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.linear_model import Ridge
+from sklearn.svm import SVC
+
+import truefit
+from tests.samples import blobs, homes, rings
+from truefit.model import ModelError, choice
+
+
+def codes(model):
+    return [finding.code for finding in model.evaluation.findings]
+
+
+def said(model):
+    return " ".join(model.notes)
+
+
+def test_coefficients_and_intervals_are_those_of_statsmodels():
+    frame, new = homes(), homes(20, seed=1)
+    before = frame.copy()
+    model = truefit.fit(frame, "price", model="linear")
+    peer = smf.ols("price ~ area + age + town", frame).fit()
+    names = ["Intercept", "area", "age", "town[T.Birch]", "town[T.Cedar]"]
+    assert [c.name for c in model.coefficients][1:] == [
+        "area",
+        "age",
+        "town = Birch",
+        "town = Cedar",
+    ]
+    assert model.coefficients[-1].against == "Ash"
+    np.testing.assert_allclose([c.value for c in model.coefficients], peer.params[names])
+    ends = [(c.low, c.high) for c in model.coefficients]
+    np.testing.assert_allclose(ends, peer.conf_int().loc[names])
+    theirs = peer.get_prediction(new).summary_frame()[["mean", "obs_ci_lower", "obs_ci_upper"]]
+    np.testing.assert_allclose(model.predict_table(new).iloc[:, :3], theirs)
+    assert codes(model) == []
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_each_fold_imputes_from_its_own_training_rows():
+    frame = homes(60).drop(columns="town")
+    frame.loc[7, "area"] = np.nan
+    found = truefit.fit(frame, "price", model="linear").evaluation
+    train = frame[found.folds != found.folds[7]]
+    alone = frame.loc[[7]].fillna(train["area"].median())
+    assert found.predictions[7] == pytest.approx(
+        smf.ols("price ~ area + age", train).fit().predict(alone)[7]
+    )
+
+
+def test_a_large_table_fitted_in_place_gives_the_plain_answer():
+    frame = homes(70_000)
+    found = truefit.fit(frame, "price", model="linear").evaluation
+    held = found.folds == 2
+    peer = smf.ols("price ~ area + age + town", frame[~held]).fit()
+    np.testing.assert_allclose(found.predictions[held], peer.predict(frame[held]))
+
+
+def test_ridge_coefficients_are_in_the_columns_own_units():
+    frame = homes(noise=40).drop(columns="town")
+    model, X = truefit.fit(frame, "price", model="ridge"), frame[["area", "age"]]
+    peer = Ridge(model.machine.settings["alpha"]).fit(X / X.std(ddof=0), frame["price"])
+    np.testing.assert_allclose(
+        [c.value for c in model.coefficients[1:]], peer.coef_ / X.std(ddof=0)
+    )
+    exact = smf.ols("price ~ area + age", frame).fit().conf_int().diff(axis=1)[1]
+    np.testing.assert_allclose([c.high - c.low for c in model.coefficients], exact, rtol=0.5)
+
+
+@pytest.mark.parametrize(("positive", "sign"), [(None, 1), ("NO", -1)])
+def test_linear_svm_coefficients_point_to_the_positive_class(positive, sign):
+    frame = blobs()
+    model, X = truefit.fit(frame, "kind", model="linear", positive=positive), frame[["a", "b"]]
+    scaled = (X - X.mean()) / X.std(ddof=0)
+    peer = SVC(kernel="linear", tol=1e-8).fit(scaled, frame["kind"])
+    intercept, a, b = model.coefficients
+    scores = intercept.value + X @ [a.value, b.value]
+    np.testing.assert_allclose(scores, sign * peer.decision_function(scaled), atol=1e-3)
+    assert a.low * a.high > 0 > b.low * b.high
+
+
+def test_auto_keeps_the_linear_model_unless_the_svm_is_clearly_better():
+    assert truefit.fit(homes(), "price").kind == "linear"
+    assert truefit.fit(blobs(), "kind").kind == "linear-svm"
+    curved = truefit.fit(rings(), "ring")
+    assert curved.kind == "svm"
+    assert "5 of 5" in said(curved)
+    new = rings(seed=1)
+    assert (curved.predict(new) == new["ring"]).mean() > 0.97
+    assert set(curved.evaluation.importance) == {"across", "up"}
+
+
+def test_svr_intervals_cover_new_rows_and_widen_with_the_noise():
+    def waves(rows, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 6, rows)
+        level = 2 + np.sin(x)
+        return pd.DataFrame({"x": x, "y": 1e5 * level * (1 + 0.05 * rng.normal(size=rows))})
+
+    model, new = truefit.fit(waves(900, 0), "y", model="svm", folds=3), waves(3000, 1)
+    made = model.predict_table(new)
+    assert 0.92 < new["y"].between(made["prediction_low"], made["prediction_high"]).mean() < 0.98
+    widths = made["prediction_high"] - made["prediction_low"]
+    assert widths[made["prediction"].idxmax()] > 1.5 * widths[made["prediction"].idxmin()]
+
+
+def test_tuning_on_noise_earns_no_score():
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame(rng.normal(size=(120, 8))).assign(y=rng.choice(["a", "b"], 120))
+    model = truefit.fit(pd.concat([frame] * 3), "y", model="svm")
+    assert model.evaluation.scores["accuracy"].value < 0.62
+    assert {"duplicates", "no-better-than-baseline"} <= set(codes(model))
+
+
+def test_auto_says_what_its_budget_skips(monkeypatch):
+    monkeypatch.setattr(choice, "TUNING_ROWS", 100)
+    sampled = truefit.fit(rings(300), "ring")
+    assert (sampled.kind, sampled.rows) == ("svm", 300)
+    assert "samples of 100 rows" in said(sampled)
+    monkeypatch.setattr(choice, "MOST_AUTO_ROWS", 200)
+    skipped = truefit.fit(rings(300), "ring")
+    assert skipped.kind == "linear-svm"
+    assert "Skipped the RBF SVM" in said(skipped)
+
+
+def test_more_columns_than_rows_get_ridge():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30, 60)) + 3 * (y := rng.normal(size=(30, 1))))
+    model = truefit.fit(frame.assign(y=y), "y")
+    assert model.kind == "ridge"
+    assert model.evaluation.scores["r2"].value > 0.9
+
+
+@pytest.mark.parametrize("names", ["ab", "abc"])
+@pytest.mark.parametrize("metric", ["f1", "recall_macro", "roc_auc", "log_loss", "cohen_kappa"])
+def test_any_metric_can_lead_a_choice(metric, names):
+    model = truefit.fit(rings(120, names=tuple(names)), "ring", metric=metric, folds=2)
+    assert (model.evaluation.headline, model.kind) == (metric, "svm")
+
+
+def test_groups_are_never_split():
+    rng = np.random.default_rng(0)
+    person = np.repeat(np.arange(40), 6)
+    X = rng.normal(size=(40, 4))[person] + 0.01 * rng.normal(size=(240, 4))
+    frame = pd.DataFrame(X).assign(person=[f"p{n}" for n in person], y=rng.normal(size=40)[person])
+    assert truefit.fit(frame, "y", drop="person", model="svm").evaluation.scores["r2"].value > 0.9
+    model = truefit.fit(frame, "y", group="person")
+    assert pd.Series(model.evaluation.folds).groupby(person).nunique().max() == 1
+    assert model.evaluation.scores["r2"].value < 0.2
+    assert "person" not in model.preparation.kinds
+    plain = smf.ols("y ~ a + b + c + d", frame.set_axis([*"abcdpy"], axis=1)).fit()
+    slope = model.coefficients[1]
+    assert slope.high - slope.low > 1.5 * np.ptp(plain.conf_int().loc["a"])
+
+
+def test_time_predicts_each_fold_from_earlier_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=90), "x": rng.normal(size=90)})
+    frame["y"] = rng.normal(size=90).cumsum() + 0.1 * frame["x"]
+    shuffled = frame.sample(frac=1, random_state=0)
+    assert "time-order" in codes(truefit.fit(shuffled, "y", model="linear"))
+    model = truefit.fit(shuffled, "y", model="linear", time="day")
+    frame["t"] = np.arange(90)
+    peer = smf.ols("y ~ t + x", frame[:75]).fit()
+    np.testing.assert_allclose(model.evaluation.predictions[-15:], peer.predict(frame[75:]))
+    assert (model.rows, model.evaluation.n_rows) == (90, 75)
+    assert "time-order" not in codes(model)
+    assert "time-order" not in codes(
+        truefit.fit(frame.assign(y=frame["x"] ** 3), "y", model="linear")
+    )
+
+
+def test_a_test_table_is_scored_and_never_fitted():
+    train, test = homes(), homes(50, seed=1)
+    model = truefit.fit(train, "price", model="linear", test=test[test.columns[::-1]], metric="MAE")
+    expected = smf.ols("price ~ area + age + town", train).fit().predict(test)
+    np.testing.assert_allclose(model.predict(test), expected)
+    assert model.evaluation.scores["mae"].value == pytest.approx(
+        (expected - test["price"]).abs().mean()
+    )
+    assert (model.rows, model.evaluation.n_rows, model.evaluation.headline) == (200, 50, "mae")
+
+
+def test_a_class_that_only_the_test_table_has_counts_as_missed():
+    model = truefit.fit(blobs(), "kind", model="linear", test=blobs(60, 1, ("no", "yes", "maybe")))
+    assert model.labels == ["no", "yes"]
+    assert model.evaluation.report["maybe"]["recall"] == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "labels"),
+    [
+        ([0, 1], {}, [0, 1]),
+        ([1.0, 2.0, 3.0, np.nan], {}, [1, 2, 3]),
+        ([0.5, 1.5], {}, ["0.5", "1.5"]),
+        ([True, False], {}, [False, True]),
+        (["None", "NA", "Mild"], {}, ["Mild", "NA", "None"]),
+        (list(range(12)), {}, []),
+        ([0.5, 1, 1.5], {}, []),
+        ([0, 1], {"task": "regression"}, []),
+        (list(range(12)), {"task": "classification"}, list(range(12))),
+    ],
+)
+def test_the_task_and_classes_follow_the_target(values, options, labels):
+    frame = blobs(96).assign(kind=values * (96 // len(values)))
+    model = truefit.fit(frame, "kind", model="linear", folds=2, **options)
+    assert repr(model.labels) == repr(labels)
+    assert model.task == ("classification" if labels else "regression")
+    assert model.task.capitalize() in model.notes[0]
+    assert not labels or {*map(repr, model.predict(frame).tolist())} <= {*map(repr, labels)}
+
+
+def test_a_class_of_one_row_is_a_finding():
+    frame = blobs(80)
+    frame.loc[5, "kind"] = "odd"
+    assert "rare-class" in codes(truefit.fit(frame, "kind"))
+
+
+def test_a_code_for_missing_is_pointed_out_and_remembered():
+    frame = homes()
+    frame.loc[:9, "area"] = -999
+    assert "missing-code" in codes(truefit.fit(frame, "price", model="linear"))
+    model = truefit.fit(frame, "price", model="linear", missing=[-999])
+    assert codes(model) == []
+    np.testing.assert_array_equal(model.predict(frame), model.predict(frame.replace(-999, np.nan)))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda f: f.assign(price=3), {}, "in every row"),
+        (lambda f: f[:4], {}, "at least 5"),
+        (lambda f: f.assign(price=np.nan), {}, "0 rows with a value"),
+        (lambda f: f[["price"]], {}, "no column to predict from"),
+        (lambda f: f.assign(price=pd.date_range("2020", periods=200)), {}, "holds dates"),
+        (lambda f: f.assign(price=f["town"]), {"task": "regression"}, "needs numbers"),
+        (lambda f: f, {"task": "classification"}, "limit is 100 classes"),
+        (lambda f: f, {"drop": "price"}, "is the target"),
+        (lambda f: f, {"time": "town"}, "needs dates or numbers"),
+        (lambda f: f.assign(g=1), {"group": "g"}, "several groups"),
+        (lambda f: f, {"metric": "rsme"}, 'did you mean "rmse"'),
+        (lambda f: f, {"metric": "f1"}, "not a metric for regression"),
+        (lambda f: f, {"metric": "thresholded_ape"}, "needs --threshold"),
+        (lambda f: f, {"positive": "1"}, "this is a regression"),
+        (lambda f: f, {"model": "forest"}, "--model is one of"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused_with_the_cause(change, options, message):
+    with pytest.raises(ModelError, match=message):
+        truefit.fit(change(homes()), "price", **options)
+
+
+def test_too_many_features_are_refused(monkeypatch):
+    monkeypatch.setattr("truefit.model.fitting.MOST_FEATURES", 3)
+    with pytest.raises(ModelError, match="4 features, and the limit is 3"):
+        truefit.fit(homes(), "price")
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "left_out", "least"),
+    [
+        ("as-saved/auto-mpg.data", "first", ["column_9"], 0.78),
+        ("as-saved/penguins.csv", "species", [], 0.97),
+        ("as-saved/breast_cancer_data.csv", "diagnosis", ["id"], 0.95),
+        ("as-saved/water_colour_moment_gbk.csv", "类别", ["序号"], 0.8),
+        ("as-saved/Concrete_Data.xls", "last", [], 0.58),
+        ("banknote/data_banknote_authentication.txt", "last", [], 0.98),
+        ("regression/bike_hour.csv.gz", "cnt", ["instant"], 0.999),
+        ("regression/kc_house_data.csv.gz", "price", ["id"], 0.79),
+    ],
+)
+def test_real_tables(real_data, file, target, left_out, least):
+    model = truefit.fit(real_data / file, target, model="linear")
+    frame = truefit.read_table(real_data / file)
+    assert [c for c in frame if c not in {model.target, *model.preparation.kinds}] == left_out
+    assert model.evaluation.scores[model.evaluation.headline].value > least
+    assert ("leak" in codes(model)) == ("bike" in file)
+    np.testing.assert_array_equal(model.predict(real_data / file), model.predict(frame))
