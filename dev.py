@@ -1,6 +1,6 @@
 """Set up .venv if needed, then run the demo, the tests, the linters or the benchmarks in it.
 
-python dev.py demo | test | lint | bench  [arguments passed on]
+python dev.py demo | test | lint | conformance | bench  [arguments passed on]
 """
 
 import hashlib
@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": [["truefit", "demo"]],
     "test": [["pytest", "-n", "auto", "--dist", "worksteal"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "conformance": [["python", "-m", "tests.conformance"]],
     "bench": [["python", "-m", "benchmarks"]],
 }
 CHECKS = ["-e", ".[dask]", "--group", "dev"]
@@ -25,6 +26,7 @@ NEEDS = {
     "demo": ["-e", "."],
     "test": CHECKS,
     "lint": CHECKS,
+    "conformance": CHECKS,
     "bench": [*CHECKS, "--group", "peers"],
 }
 

@@ -1,6 +1,6 @@
 """Run the installed scikit-learn's own test files with truefit's names swapped in.
 
-    python -m tests.conformance [pytest arguments]
+    python dev.py conformance [pytest arguments]
 
 The run passes if every test that fails is listed in docs/scikit-learn.md, with its reason.
 """

@@ -64,7 +64,11 @@ def test_joblib_workers_share_the_cores():
 
 def test_one_thread_in_the_environment_starts_no_other():
     everything()
-    code = "import threading, tests.test_environments as t; t.everything(); print(*(x.name for x in threading.enumerate()))"
+    code = """
+import threading, tests.test_environments as here
+here.everything()
+print(*(thread.name for thread in threading.enumerate()))
+"""
     variables = os.environ | {"OMP_NUM_THREADS": "1"}
     assert subprocess.check_output(
         [sys.executable, "-c", code], cwd=ROOT, env=variables
