@@ -15,10 +15,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from truefit.cluster import refuse_collection
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns, is_sparse
 
 _NEGATIVE = "Negative values in data passed to `sample_weight`."
+_IN_MEMORY = "this step needs all its rows at once"
 _NUMERIC = "fiub"
 _SMALL_FRAME = 1 << 17  # values; below this a copy is quicker than fetching each column
 
@@ -64,6 +66,7 @@ def _plain(X: Any) -> tuple[Any, list[str] | None]:
     if type(X) in (np.ndarray, np.memmap):
         usable = X.ndim == 2 and X.size and X.dtype.kind in _NUMERIC
         return np.asarray(X) if usable else None, None
+    refuse_collection(X, "X", _IN_MEMORY)
     if sparse.issparse(X):
         usable = X.ndim == 2 and min(X.shape) and X.dtype.kind in _NUMERIC
         return _canonical(X.tocsr()) if usable else None, None
@@ -105,6 +108,7 @@ def read_target(estimator: Any, y: Any, rows: int, *, several: bool = False) -> 
         raise ValueError(
             f"This {name} estimator requires y to be passed, but the target y is None."
         )
+    refuse_collection(y, "y", _IN_MEMORY)
     values = y.to_numpy() if hasattr(y, "to_numpy") and not hasattr(y, "to_pylist") else y
     if not (type(values) is np.ndarray and values.ndim and values.dtype.kind != "c"):
         values = check_array(
@@ -131,9 +135,11 @@ def read_numbers(estimator: Any, y: Any, rows: int, *, several: bool = False) ->
         raise ValueError(f"y must hold a number in every row for a regression: {error}") from None
 
 
-def read_weights(sample_weight: Any, rows: int) -> Array | None:
+def read_weights(sample_weight: Any, rows: int, *, part: bool = False) -> Array | None:
+    """The weights, checked. Those of a `part` of the rows may all be zero."""
     if sample_weight is None:
         return None
+    refuse_collection(sample_weight, "sample_weight", _IN_MEMORY)
     if isinstance(sample_weight, Number):
         sample_weight = np.full(rows, sample_weight)
     weights = np.asarray(sample_weight, dtype=np.float64)
@@ -144,7 +150,7 @@ def read_weights(sample_weight: Any, rows: int) -> Array | None:
     least, most = weights.min(), weights.max()
     if not np.isfinite(least + most):
         raise ValueError("Input sample_weight contains NaN or infinity.")
-    if most <= 0:
+    if most <= 0 and not part:
         raise ValueError(
             "Invalid input - all samples have zero or negative weights. "
             "Sample weights must contain at least one non-zero number. "

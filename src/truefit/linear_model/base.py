@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from truefit.cluster import is_collection, predict_lazily
 from truefit.compute.compile import Array
 from truefit.compute.matrices import NotFiniteError
 from truefit.estimator.inputs import (
@@ -35,6 +36,8 @@ class LinearModel(MultiOutputMixin, Regressor, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """One value for each row of X, or one row of values where there are several targets."""
         require_fitted(self, "coef_")
+        if is_collection(X):
+            return predict_lazily(self, "predict", X)
         return linear_values(read_features(self, X, reset=False), self.coef_, self.intercept_)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Batch, bool]:
@@ -82,6 +85,8 @@ class FixedPenaltyModel(LinearModel):
         """Fit to these rows alone. y has one column for each target, or is flat."""
         check_parameters(self, self._rules)
         self._check_combination(X)
+        if is_collection(X) or is_collection(y) or is_collection(sample_weight):
+            return self._fit_partitions(X, y, sample_weight, first=True)
         batch, flat = self._read(X, y, sample_weight, reset=True)
         alphas = self._alphas(batch.Y.shape[1])
         try:
@@ -99,6 +104,8 @@ class FixedPenaltyModel(LinearModel):
         """
         check_parameters(self, self._rules)
         first = "_solution" not in vars(self)
+        if is_collection(X) or is_collection(y) or is_collection(sample_weight):
+            return self._fit_partitions(X, y, sample_weight, first=first)
         batch, flat = self._read(X, y, sample_weight, reset=first)
         if batch.X.shape[1] > MOST_STREAMED_COLUMNS:
             raise ValueError(
@@ -114,6 +121,12 @@ class FixedPenaltyModel(LinearModel):
             self._fit_moments(moments, batch.X.dtype, flat=flat)
         except NotFiniteError:
             explain_not_finite(batch.X, batch.Y)
+        return self
+
+    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, *, first: bool) -> Self:
+        from truefit.linear_model.partitioned import fit_partitions
+
+        fit_partitions(self, X, y, sample_weight, first=first)
         return self
 
     def _fit_moments(self, moments: Moments, dtype: Any, *, flat: bool) -> None:

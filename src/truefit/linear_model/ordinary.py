@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from truefit.cluster import is_collection, predict_lazily
 from truefit.compute.compile import Array
 from truefit.estimator.inputs import read_features, require_finite, require_fitted
 from truefit.estimator.parameters import FLAG, INTEGER, NONE, NOT_NEGATIVE, Rule
@@ -127,6 +128,8 @@ class LinearRegression(FixedPenaltyModel):
 
         They assume independent, normal errors of equal variance, and a new row of weight 1.
         """
+        if is_collection(X):
+            return predict_lazily(self, "predict_interval", X, level)
         predictions, matrix = self.predict(X), read_features(self, X, reset=False)
         require_finite(matrix)
         margins = self.uncertainty().margins(matrix, level).reshape(predictions.shape)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_scalar
 
+from truefit.cluster import refuse_collection
 from truefit.compute.compile import Array
 from truefit.compute.matrices import NotFiniteError, is_sparse
 from truefit.estimator.inputs import explain_not_finite
@@ -89,6 +90,8 @@ class RidgeCV(LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the penalty, then fit all rows with it. `params`, such as `groups`, go to `cv`."""
         check_parameters(self, self._rules)
+        instead = "Ridge fits a collection, with an alpha that RidgeCV chose on a sample."
+        refuse_collection(X, "X", "RidgeCV keeps an error for every row", instead)
         alphas = self._checked_alphas()
         batch, flat = self._read(X, y, sample_weight, reset=True)
         if self.gcv_mode == "svd" and is_sparse(batch.X):

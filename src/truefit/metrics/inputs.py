@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from truefit.cluster import refuse_collection
 from truefit.compute.blocks import reduce_blocks
 from truefit.compute.compile import REORDER, Array, frozen, kernel
 from truefit.metrics.parameters import refuse
@@ -19,6 +20,7 @@ def as_array(values: Any, name: str) -> Array:
     """A list, an array, or a pandas, polars or Arrow column or table."""
     if type(values) is np.ndarray and values.ndim:
         return values
+    refuse_collection(values, name, "this step needs all its rows at once")
     if hasattr(type(values), "iloc"):
         values = values.values
     elif isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):

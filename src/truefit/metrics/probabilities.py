@@ -62,6 +62,19 @@ class ProbabilityLosses(FixedSizeSummary):
             self._add_up_indicators(rows.indicators, chances, rows.weights)
         return self
 
+    @classmethod
+    def _of_collections(cls, *inputs: Any, **settings: Any) -> Self:
+        """A partition that lacks a class cannot tell whose its columns are, until it is told."""
+        from truefit.cluster.alignment import map_rows
+
+        try:
+            return super()._of_collections(*inputs, **settings)
+        except ValueError:
+            if settings.get("labels") is not None:
+                raise
+        labels = map_rows(lambda *rows: ScoredRows.of_batch(*rows).labels, *inputs).reduce(union)
+        return super()._of_collections(*inputs, labels=labels)
+
     def _add_up(self, codes: Array, chances: Array, weights: Array | None) -> None:
         epsilon = _epsilon(chances)
 

@@ -1,7 +1,10 @@
 """What all summaries share. A metric is a short formula over one of them."""
 
 from copy import copy
+from functools import partial
 from typing import Any, Self
+
+from truefit.cluster import is_collection
 
 
 class Summary:
@@ -17,7 +20,9 @@ class Summary:
         A summary in place of `y_true` stands for itself, which is how `Metric.from_summary` works.
         """
         if not isinstance(y_true, Summary):
-            summary = cls.of_batch(y_true, y_pred, sample_weight, **settings)
+            lazy = is_collection(y_true) or is_collection(y_pred) or is_collection(sample_weight)
+            summarise: Any = cls._of_collections if lazy else cls.of_batch
+            summary: Self = summarise(y_true, y_pred, sample_weight, **settings)
         elif not isinstance(y_true, cls):
             raise TypeError(f"This metric needs {cls.__name__}, not {type(y_true).__name__}.")
         elif y_pred is not None or sample_weight is not None:
@@ -38,13 +43,23 @@ class Summary:
         """Summarise part of a data set, which may have no rows or no weight."""
         raise NotImplementedError
 
+    @classmethod
+    def _of_collections(cls, *inputs: Any, **settings: Any) -> Self:
+        raise TypeError(
+            "This metric sorts or keeps every row, so it does not take a Dask collection. Call "
+            ".compute() on the columns if they fit in memory, or on a sample if not; or use a "
+            "metric with a fixed-size summary, such as mean_absolute_error, f1_score or log_loss."
+        )
+
 
 class FixedSizeSummary(Summary):
     """A summary that does not grow with the rows. A new one is empty."""
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
         """Take in a batch of rows, and return this summary. A refused batch changes nothing."""
-        batch = self.of_batch(y_true, y_pred, sample_weight, **self._settings())
+        lazy = is_collection(y_true) or is_collection(y_pred) or is_collection(sample_weight)
+        summarise: Any = self._of_collections if lazy else self.of_batch
+        batch = summarise(y_true, y_pred, sample_weight, **self._settings())
         vars(self).update(vars(self.merge(batch)))
         return self
 
@@ -62,6 +77,13 @@ class FixedSizeSummary(Summary):
         merged._absorb(other)
         merged.rows, merged.weight = self.rows + other.rows, self.weight + other.weight
         return merged
+
+    @classmethod
+    def _of_collections(cls, *inputs: Any, **settings: Any) -> Self:
+        from truefit.cluster.alignment import map_rows
+
+        summaries = map_rows(partial(cls.of_batch, **settings), *inputs)
+        return summaries.reduce(FixedSizeSummary.merge) or cls()
 
     def _settings(self) -> dict[str, Any]:
         """The keywords that `of_batch` needs to make another summary like this one."""

@@ -43,6 +43,7 @@ from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.points import Points
 from truefit.solvers.program import Solution, Status
+from truefit.svm.support import SupportAttributes
 from truefit.svm.trainers import KernelTrainer, LinearTrainer, Trainer
 
 HARD_MARGIN = 1e12  # what C=inf stands for
@@ -58,7 +59,7 @@ class Fitted(NamedTuple):
     solution: Solution
 
 
-class SupportVectorMachine(BaseEstimator):
+class SupportVectorMachine(SupportAttributes, BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = {
         "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | CALLABLE,
         "degree": whole(0),

@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from truefit.cluster import is_collection, predict_lazily
 from truefit.compute.compile import Array
 from truefit.compute.progress import Advance, progress_bar
 from truefit.compute.threads import parallel_map
@@ -106,6 +107,11 @@ class SVC(Classifier, SupportVectorMachine):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows. A weight multiplies its row's C, and a weight of zero removes it."""
         check_parameters(self, self._rules)
+        if is_collection(X) or is_collection(y) or is_collection(sample_weight):
+            from truefit.svm.partitioned import fit_classifier
+
+            fit_classifier(self, X, y, sample_weight)
+            return self
         X = self._read_training(X)
         weights = read_weights(sample_weight, X.shape[0])
         labels = read_labels(read_target(self, y, X.shape[0]), weights, self.class_weight)
@@ -167,6 +173,8 @@ class SVC(Classifier, SupportVectorMachine):
 
     def decision_function(self, X: Any) -> Array:
         """(rows,) for two classes; else (rows, classes), or (rows, pairs) with shape "ovo"."""
+        if is_collection(X):
+            return predict_lazily(self, "decision_function", X)
         require_fitted(self, "classes_")
         if (classes := len(self.classes_)) == 2:
             return self._decide(X, lambda values: values[0])
@@ -176,6 +184,8 @@ class SVC(Classifier, SupportVectorMachine):
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""
+        if is_collection(X):
+            return predict_lazily(self, "predict", X)
         require_fitted(self, "classes_")
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
@@ -193,6 +203,8 @@ class SVC(Classifier, SupportVectorMachine):
     @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes), in the order of `classes_`."""
+        if is_collection(X):
+            return predict_lazily(self, "predict_proba", X)
         require_fitted(self, "classes_")
         if not len(self.probA_):
             raise NotFittedError(
@@ -201,9 +213,9 @@ class SVC(Classifier, SupportVectorMachine):
         return self._decide(X, self._probabilities)
 
     @available_if(has_probabilities)
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
+        return np.log(self.predict_proba(X))
 
     def _probabilities(self, values: Array) -> Array:
         return probabilities(values, self.probA_, self.probB_ * self._flip, len(self.classes_))

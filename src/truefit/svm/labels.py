@@ -26,10 +26,9 @@ def read_labels(y: Array, weights: Array | None, class_weight: Any) -> Labelled:
     """A class whose rows all have weight zero is left out, like the rows themselves."""
     classes, codes = encode(y)
     counts = np.bincount(codes if weights is None else codes[weights > 0], minlength=len(classes))
-    factors = weigh_classes(classes, counts, class_weight)
+    factors, kept = keep_classes(classes, counts, class_weight)
     combined = factors[codes] if weights is None else factors[codes] * weights
-    present, kept = np.flatnonzero(combined), (counts > 0) & (factors > 0)
-    require_several_classes(int(kept.sum()), len(classes))
+    present = np.flatnonzero(combined)
     if len(present) < len(y):
         codes, combined = (np.cumsum(kept) - 1)[codes[present]], combined[present]
     return Labelled(classes[kept], factors[kept], present, codes, combined)
@@ -52,6 +51,14 @@ def encode(y: Array) -> tuple[Array, Array]:
     if y.dtype.kind not in "iubUf" or (y.dtype.kind == "f" and (classes % 1).any()):
         check_classification_targets(y)
     return classes, np.searchsorted(classes, y)
+
+
+def keep_classes(classes: Array, counts: Array, class_weight: Any) -> tuple[Array, Array]:
+    """Each class's factor on C, and whether it takes part. `counts` are of rows with weight."""
+    factors = weigh_classes(classes, counts, class_weight)
+    kept = (counts > 0) & (factors > 0)
+    require_several_classes(int(kept.sum()), len(classes))
+    return factors, kept
 
 
 def weigh_classes(classes: Array, counts: Array, class_weight: Any) -> Array:

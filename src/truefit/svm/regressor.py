@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from truefit.cluster import is_collection, predict_lazily
 from truefit.compute.compile import Array
 from truefit.compute.progress import progress_bar
 from truefit.estimator.inputs import read_numbers, read_weights, require_finite
@@ -56,6 +57,11 @@ class SVR(Regressor, SupportVectorMachine):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows. A weight multiplies its row's C, and a weight of zero removes it."""
         check_parameters(self, self._rules)
+        if is_collection(X) or is_collection(y) or is_collection(sample_weight):
+            from truefit.svm.partitioned import fit_regressor
+
+            fit_regressor(self, X, y, sample_weight)
+            return self
         X = self._read_training(X)
         y = read_numbers(self, y, X.shape[0])
         require_finite(None, y)
@@ -76,4 +82,6 @@ class SVR(Regressor, SupportVectorMachine):
 
     def predict(self, X: Any) -> Array:
         """One value for each row."""
+        if is_collection(X):
+            return predict_lazily(self, "predict", X)
         return self._decide(X, lambda values: values[0])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from copy import copy
 from itertools import product
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,10 +10,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from truefit.cluster import refuse_collection
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns, NotFiniteError
 from truefit.compute.progress import progress_bar
-from truefit.compute.threads import parallel_map
 from truefit.estimator.inputs import (
     explain_not_finite,
     read_features,
@@ -36,6 +37,7 @@ from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.points import Points
 from truefit.svm.base import HARD_MARGIN, resolve_gamma
 from truefit.svm.grid import Fold
+from truefit.svm.jobs import run_jobs
 
 DEFAULT_CS = (0.1, 1.0, 10.0, 100.0)  # times the spread of y, for regression
 _DEFAULT_GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0)  # times gamma="scale"
@@ -75,6 +77,8 @@ class Search(BaseEstimator):
         Rows with the same value of `groups` stay in one fold.
         """
         check_parameters(self, self._rules)
+        instead = 'To tune on a cluster, fit inside joblib.parallel_config(backend="dask").'
+        refuse_collection(X, "X", "kernel training does not split by rows", instead)
         matrix = read_features(self, X, reset=True)
         matrix = np.asarray(matrix) if isinstance(matrix, Columns) else matrix
         require_finite(matrix)
@@ -91,10 +95,10 @@ class Search(BaseEstimator):
         self.best_estimator_ = self._machine(self.best_params_).fit(X, y, sample_weight)
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """The best machine's predictions."""
         require_fitted(self, "best_estimator_")
-        return np.asarray(self.best_estimator_.predict(X))
+        return self.best_estimator_.predict(X)
 
     def _read_rows(self, y: Any, count: int, weights: Array | None) -> tuple[Array, Rows]:
         raise NotImplementedError
@@ -165,23 +169,29 @@ class Search(BaseEstimator):
         splits = [(train, test) for train, test in splits if len(train) and len(test)]
         if not splits:
             raise ValueError("cv gives no fold with weighted rows on both sides")
-        rising, score = sorted(set(map(float, Cs))), self._scorer(points, rows)
-        solver = Settings(tol=_TRIAL_TOL * self._machine({}).tol).shared()
-
-        def run(task: tuple[dict[str, Any], tuple[Array, Array]]) -> list[float]:
-            others, (train, test) = task
-            formula = Formula.named("rbf", resolve_gamma(others["gamma"], points), 0.0, 1)
-            kernel = kernel_of(formula, points, solver.memory, centred=True)
-            fold = Fold(kernel, solver, train, test, rows.costs, np.minimum(rising, HARD_MARGIN))
-            candidates = self._candidates(fold, rows, others)
-            scores = [score(candidate, test) for candidate in candidates]
-            advance(1)
-            return [scores[rising.index(C)] for C in Cs]
-
+        traveller = copy(self)  # without what a worker has no use for, or cannot unpickle
+        traveller.cv = traveller.best_estimator_ = None
         tasks = list(product(settings, splits))
         with progress_bar("Tuning", len(tasks), bool(self.verbose)) as advance:
-            scores = np.array(parallel_map(run, tasks))
-        return scores.T.reshape(-1, len(splits))
+            scores = run_jobs(traveller._score_fold, (points, rows, Cs), tasks, advance)
+        return np.array(scores).T.reshape(-1, len(splits))
+
+    def _score_fold(
+        self,
+        points: Points,
+        rows: Rows,
+        Cs: list[Any],
+        others: dict[str, Any],
+        split: tuple[Array, Array],
+    ) -> list[float]:
+        """A score for each C, with the other constants fixed."""
+        rising, score = sorted(set(map(float, Cs))), self._scorer(points, rows)
+        solver = Settings(tol=_TRIAL_TOL * self._machine({}).tol).shared()
+        formula = Formula.named("rbf", resolve_gamma(others["gamma"], points), 0.0, 1)
+        kernel = kernel_of(formula, points, solver.memory, centred=True)
+        fold = Fold(kernel, solver, *split, rows.costs, np.minimum(rising, HARD_MARGIN))
+        scores = [score(candidate, split[1]) for candidate in self._candidates(fold, rows, others)]
+        return [scores[rising.index(C)] for C in Cs]
 
     def _scorer(self, points: Points, rows: Rows) -> Callable[[Any, Array], float]:
         from sklearn.metrics import check_scoring

@@ -53,7 +53,8 @@ def _solve_firmly(points: Points, rows: Array, program: Program, max_iter: int) 
     first = _solve_hinges(points, rows, program, max_iter)
     if first.status is not Status.STALLED:
         return first
-    for cap in _caps(program, first):
+    span, most = np.ptp(program.targets), (program.high - program.low).max()
+    for cap in [*smaller_costs(first, span, most), np.inf]:
         capped = program._replace(
             low=np.maximum(program.low, -cap), high=np.minimum(program.high, cap)
         )
@@ -66,11 +67,13 @@ def _solve_firmly(points: Points, rows: Array, program: Program, max_iter: int) 
     return first
 
 
-def _caps(program: Program, rough: Solution) -> list[float]:
-    """Where no beta comes near C, a smaller C has the same optimum. The betas sum to about |w|²."""
-    size = float(np.square(np.asarray(rough.weights)).sum() / np.ptp(program.targets))
-    caps = [size * factor for factor in (4, 1e2, 1e4)]
-    return [cap for cap in caps if 0 < cap < (program.high - program.low).max() / 10] + [np.inf]
+def smaller_costs(rough: Solution, span: float, most: float) -> list[float]:
+    """Where no beta comes near C, a smaller C has the same optimum. The betas sum to about |w|².
+
+    `span` is the range of the targets, and `most` is the largest C of any row.
+    """
+    size = float(np.square(np.asarray(rough.weights)).sum() / span)
+    return [size * factor for factor in (4, 1e2, 1e4) if 0 < size * factor < most / 10]
 
 
 def _on_margin(points: Points, rows: Array, program: Program, rough: Solution) -> Array:
@@ -139,17 +142,24 @@ def to_solution(
 
 
 def _made_safe(points: Points, rows: Array, program: Program, found: Solution) -> Solution:
-    """Widen a classifier's margins by their rounding, where falling short by that would be costly.
-
-    On separable data with a huge C, a shortfall of 1e-16 costs more than the whole objective.
-    """
-    weights, taken = np.asarray(found.weights), np.abs(found.beta).sum()
+    taken = np.abs(found.beta).sum()
     spare = (program.high - program.low) @ (found.beta != 0) - taken
     if program.is_regression or spare < 8 * taken:
         return found
     sizes = np.abs(points.means) + np.sqrt(points.squares / points.X.shape[0])
     free = np.flatnonzero((program.low < found.beta) & (found.beta < program.high))
-    margins = program.targets[free] * (points.X[rows[free]] @ weights + found.intercept)
-    short = _ROUNDING * float(1 + sizes @ np.abs(weights)) + 1 - margins.min(initial=1.0)
+    margins = program.targets[free] * (points.X[rows[free]] @ found.weights + found.intercept)
+    return widened(found, taken, spare, sizes, 1 - margins.min(initial=1.0))
+
+
+def widened(found: Solution, taken: float, spare: float, sizes: Array, short: float) -> Solution:
+    """Widen a classifier's margins by their rounding, where falling short by that would be costly.
+
+    On separable data with a huge C, a shortfall of 1e-16 costs more than the whole objective. The
+    support has `taken` some of its costs and has the rest `spare`, the columns have typical
+    `sizes`, and the rows that belong on the margin fall `short` of it by at most so much.
+    """
+    weights = np.asarray(found.weights)
+    short += _ROUNDING * float(1 + sizes @ np.abs(weights))
     widen = 1 + 2 * short if spare * short > 1e-8 * taken and short < PROMISED_GAP else 1.0
     return replace(found, weights=weights * widen, intercept=found.intercept * widen)

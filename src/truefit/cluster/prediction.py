@@ -1,0 +1,26 @@
+"""A fitted model's method, applied lazily to each partition."""
+
+from copy import copy
+from functools import partial
+from typing import Any
+
+from truefit.cluster.alignment import known_lengths, partitions, specimen
+from truefit.cluster.parts import Parts
+from truefit.compute.compile import Array
+
+
+def map_method(model: Any, method: str, X: Any, arguments: tuple[Any, ...]) -> Any:
+    """The model is one node of the graph, so each worker fetches it once.
+
+    It is a copy: fitting again before the result is computed changes nothing.
+    """
+    like = getattr(model, method)(specimen(X), *arguments)[:0]
+    call = partial(_predict, method, arguments, like)
+    made = partitions(X).map(call, Parts.of_values([copy(model)]))
+    return made.to_array(like, known_lengths(X))
+
+
+def _predict(method: str, arguments: tuple[Any, ...], like: Array, X: Any, model: Any) -> Any:
+    if not X.shape[0]:
+        return like
+    return getattr(model, method)(X, *arguments).astype(like.dtype, copy=False)
