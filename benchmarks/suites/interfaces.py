@@ -1,4 +1,4 @@
-"""Every estimator through every kind of input, beside scikit-learn, on data that is used nowhere else."""
+"""Every estimator through every kind of input, beside scikit-learn, on data used nowhere else."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -39,7 +39,7 @@ def show(options) -> None:
     read = long.nbytes / _seconds(lambda: parallel_map(np.max, parts))
     double, single = _product_rate(np.float64), _product_rate(np.float32)
     print(
-        f"Read {read / 1e9:.0f} GB/s; BLAS {double / 1e9:.0f} GFLOP/s, {single / 1e9:.0f} in float32"
+        f"Read {read / 1e9:.0f} GB/s; BLAS {double / 1e9:.0f} GFLOP/s, float32 {single / 1e9:.0f}"
     )
 
     def against(name: str, amount: float, limit: float, run: Callable[[], object]) -> None:
@@ -63,7 +63,7 @@ def show(options) -> None:
     against("LinearRegression, 20,000 x 1,000", 20_000 * 1000**2, double, lambda: fit(*wide))
     X, y = data.classes(20_000, 200)
     linear, rbf = SVC(kernel="linear").fit(X, y), SVC().fit(X[:8000], y[:8000])
-    work = X.size * X.shape[1] * linear.n_iter_[0]
+    work = X.size * X.shape[1] * int(linear.n_iter_[0])
     against("linear SVC, 20,000 x 200, Gram matrices alone", work, double, lambda: linear.fit(X, y))
     work = 2 * X.size * len(rbf.support_)
     against("RBF decision_function, 200 columns", work, double, lambda: rbf.decision_function(X))
@@ -83,6 +83,6 @@ def _growth() -> None:
     seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(
-        f"RBF SVC, 200,000 x 20 ({X.nbytes / 1e6:.0f} MB): {seconds:.1f} s, {peak / 1e6:.0f} MB more "
+        f"RBF SVC, 200,000 x 20 ({X.nbytes / 1e6:.0f} MB): {seconds:.1f} s, +{peak / 1e6:.0f} MB  "
         f"at the peak, {len(model.support_):,} support vectors, gap {model.gap_:.1e}"
     )

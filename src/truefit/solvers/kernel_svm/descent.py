@@ -59,6 +59,7 @@ class Descent:
                 return
             if self.shrinking and len(rows) > 128 and seen.live < _SHRINK_BELOW * len(rows):
                 nearer = max(goal, _SHRUNK_SHARE * seen.violation)
+                targets = None  # the inner level packs its own, and this copy can be made again
                 self._descend_live(rows, state, seen.live_rows(), nearer)
             elif fits_one_set(len(rows), self.kernel):
                 state.residual[:] = self._optimise(rows, state, np.arange(len(rows)), goal, 0.0)
