@@ -244,6 +244,7 @@ def test_a_code_for_missing_is_pointed_out_and_remembered():
         (lambda f: f, {"metric": "rsme"}, 'did you mean "rmse"'),
         (lambda f: f, {"metric": "f1"}, "not a metric for regression"),
         (lambda f: f, {"metric": "thresholded_ape"}, "needs --threshold"),
+        (lambda f: f.assign(price=range(200)), {"metric": "mape"}, "sometimes 0"),
         (lambda f: f, {"positive": "1"}, "this is a regression"),
         (lambda f: f, {"model": "forest"}, "--model is one of"),
     ],

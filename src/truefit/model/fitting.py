@@ -60,6 +60,11 @@ def fit_dataset(
     data: Dataset, options: FitOptions, reading: ReadOptions, progress: Progress | None = None
 ) -> Model:
     options = replace(options, metric=metric_name(options, data.task))
+    if options.metric == "mape" and not data.y.all():
+        raise ModelError(
+            f"{quoted(data.target)} is sometimes 0, where mape is infinite; use --metric "
+            "thresholded_ape with a --threshold."
+        )
     learner, notes = _learner(data, options)
     folds, method = _folds(data, options)
     report = progress or (lambda done, total: None)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from truefit.evaluation import Score
     from truefit.model import Model
 
-_SHOWN, _FOLDED = 15, 300  # coefficients or columns in view, and in all
+_SHOWN, _FOLDED = 15, 200  # coefficients or columns in view, and in all
 
 
 def write_report(model: "Model", path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
