@@ -105,19 +105,14 @@ def svm():
 @contextmanager
 def cluster(limit):
     import dask
-    from distributed import Client, LocalCluster
+    from distributed import Client
+
+    from truefit.cluster.connection import local_cluster
 
     with (
         dask.config.set({"distributed.admin.system-monitor.interval": "50ms"}),
         warnings.catch_warnings(action="ignore"),
-        LocalCluster(
-            n_workers=WORKERS,
-            threads_per_worker=1,
-            memory_limit=limit,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as workers,
+        local_cluster(WORKERS, limit) as workers,
         Client(workers) as client,
     ):
         yield client

@@ -6,16 +6,9 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture(scope="session")
 def shared_client():
     """Two worker processes on loopback. Every port is a free one, so test processes can coexist."""
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
+    from truefit.cluster.connection import local_cluster
+
+    with local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
 
 

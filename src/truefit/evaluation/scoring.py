@@ -75,8 +75,7 @@ def score(
         warnings.simplefilter("ignore")  # of metrics that a subsample leaves undefined
         values, baselines = _measure(measures, made), _measure(measures, baseline)
         replicates = _resample(measures, made, cuts)
-    for name in {"r2", "explained_variance"} & set(baselines):
-        baselines[name] = round(baselines[name], 12) + 0.0  # the mean scores 0, not 2e-15
+    baselines = {name: tidy_baseline(name, value) for name, value in baselines.items()}
     scores = {}
     for measure in measures:
         name = measure.name
@@ -98,6 +97,11 @@ def score(
         probabilities=made.probabilities,
     )
     return Scored(with_classes(evaluation, made), replicates, cuts)
+
+
+def tidy_baseline(name: str, value: float) -> float:
+    """The mean scores 0, not 2e-15."""
+    return round(value, 12) + 0.0 if name in ("r2", "explained_variance") else value
 
 
 def _trials(measure: Measure, made: Predictions, rarest: int) -> int:

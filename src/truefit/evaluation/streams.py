@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from truefit.compute.compile import Array
 from truefit.evaluation.findings.outcome import judge_scores
 from truefit.evaluation.intervals import interval
 from truefit.evaluation.layout import listed
@@ -15,42 +16,83 @@ from truefit.evaluation.measures import Measure, choose_measures
 from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.resampling import Cuts, Replicates, all_but_one
 from truefit.evaluation.result import Evaluation, Score
-from truefit.evaluation.scoring import figure_of, with_classes
+from truefit.evaluation.scoring import figure_of, tidy_baseline, with_classes
 from truefit.evaluation.target import Target
 from truefit.metrics import LabelCounts
 
 _PARTS = 64  # the rows are dealt at random into these, whose spread gives the intervals
 
 Blocks = Callable[[], Iterable[Predictions]]
+# For each family, a summary (or None) of each part of the rows, and then one of the trivial guess.
+Totals = dict[Any, list[Any]]
 
 
 def score_blocks(blocks: Blocks, metric: Any, threshold: float | None, seed: int) -> Evaluation:
     """What `score_predictions` gives for the metrics with a fixed-size summary, in two passes."""
     first = next(iter(blocks()))
-    rows, guess, truth = _survey(blocks(), first.truth)
-    wanted = choose_measures(metric, threshold, truth, first.available, first.positive)
-    measures = [each for each in wanted if each.metric is not None and each.metric.streams]
-    families = {_family(each): each for each in measures}
-    parts, trivial = _summarise(blocks(), families, guess, np.random.default_rng(seed))
-    others = {key: all_but_one(summaries) for key, summaries in parts.items()}
-    cuts, scores = Cuts(rows, None, rows, _PARTS, 1, seed), {}
-    rarest = rows if truth.labels is None else int(truth.counts[truth.counts > 0].min())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of metrics that a constant guess leaves undefined
-        for each in measures:
-            key = _family(each)
-            summaries = [others[key][0].merge(parts[key][0]), trivial[key], *others[key]]
-            value, baseline, *varied = (figure_of(each, summary) for summary in summaries)
-            replicates = Replicates(np.array(varied), 1 - 1 / _PARTS)
-            trials = rows if each.name == "accuracy" else rarest
-            ends = interval(each, value, baseline, replicates, cuts, trials)
-            scores[each.name] = Score(value, *ends, baseline, each.greater_is_better)
-    found = Evaluation(truth.task, scores, [], rows, "given predictions", "always the mean")
-    if truth.labels is not None:
-        found = with_classes(found, first, reduce(LabelCounts.merge, parts[LabelCounts]))
-        found.baseline = f"always {listed([truth.labels[guess.argmax()]])}"
-    found.findings = judge_scores(found, truth, folds=0)
-    return found
+    scheme = Scheme.of(first, *_survey(blocks(), first.truth), metric, threshold)
+    return scheme.finish(scheme.summarise(blocks(), np.random.default_rng(seed)), seed)
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """What is measured, and against which guess. Its summaries of any blocks merge."""
+
+    like: Predictions  # without rows
+    rows: int
+    guess: Any  # the mean, or the class shares
+    truth: Target  # a stand-in that knows the zeros or the classes
+    measures: list[Measure]
+
+    @classmethod
+    def of(
+        cls, like: Predictions, rows: int, guess: Any, truth: Target, metric: Any, threshold: Any
+    ) -> Self:
+        wanted = choose_measures(metric, threshold, truth, like.available, like.positive)
+        measures = [each for each in wanted if each.metric is not None and each.metric.streams]
+        return cls(like.at(slice(0)), rows, guess, truth, measures)
+
+    def summarise(self, blocks: Iterable[Predictions], rng: Any) -> Totals:
+        return _summarise(blocks, {_family(each): each for each in self.measures}, self.guess, rng)
+
+    def finish(self, totals: Totals, seed: int, folds: int = 0) -> Evaluation:
+        rows, truth, scores = self.rows, self.truth, {}
+        parts = {key: list(filter(None, each[:-1])) for key, each in totals.items()}
+        others = {key: all_but_one(summaries) for key, summaries in parts.items()}
+        rarest = rows if truth.labels is None else int(truth.counts[truth.counts > 0].min())
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of metrics that a constant guess leaves undefined
+            for each in self.measures:
+                key = _family(each)
+                summaries = [others[key][0].merge(parts[key][0]), totals[key][-1], *others[key]]
+                value, baseline, *varied = (figure_of(each, summary) for summary in summaries)
+                baseline = tidy_baseline(each.name, baseline)
+                replicates = Replicates(np.array(varied), 1 - 1 / len(varied))
+                cuts = Cuts(rows, None, rows, len(varied), 1, seed)
+                trials = rows if each.name == "accuracy" else rarest
+                ends = interval(each, value, baseline, replicates, cuts, trials)
+                scores[each.name] = Score(value, *ends, baseline, each.greater_is_better)
+        found = Evaluation(truth.task, scores, [], rows, "given predictions", "always the mean")
+        if truth.labels is not None:
+            found = with_classes(found, self.like, reduce(LabelCounts.merge, parts[LabelCounts]))
+            found.baseline = f"always {listed([truth.labels[self.guess.argmax()]])}"
+        found.findings = judge_scores(found, truth, folds)
+        return found
+
+
+def merge_totals(one: Totals, other: Totals) -> Totals:
+    return {key: list(map(_merged, one[key], other[key])) for key in one}
+
+
+def _merged(one: Any, other: Any) -> Any:
+    return one.merge(other) if one and other else one or other
+
+
+def counted_classes(labels: Array, counts: Array) -> Target:
+    """A stand-in for rows with so many of each class."""
+    truth = Target(np.flatnonzero(counts), labels)
+    vars(truth)["counts"] = counts.astype(np.int64)
+    return truth
 
 
 def _survey(blocks: Iterable[Predictions], like: Target) -> tuple[int, Any, Target]:
@@ -63,9 +105,7 @@ def _survey(blocks: Iterable[Predictions], like: Target) -> tuple[int, Any, Targ
         total = total + ((values - like.values[0]).sum() if offsets else block.truth.counts)
     if like.labels is None:
         return rows, like.values[0] + total / rows, Target(np.array([least]))
-    truth = Target(np.flatnonzero(total), like.labels)
-    vars(truth)["counts"] = total.astype(np.int64)
-    return rows, total / rows, truth
+    return rows, total / rows, counted_classes(like.labels, total)
 
 
 def _family(measure: Measure) -> Any:
@@ -78,9 +118,8 @@ def _family(measure: Measure) -> Any:
 
 def _summarise(
     blocks: Iterable[Predictions], families: dict[Any, Measure], guess: Any, rng: Any
-) -> tuple[dict[Any, list[Any]], dict[Any, Any]]:
-    """For each family, a summary of each part of the rows, and one of the trivial guess."""
-    totals: dict[Any, list[Any]] = {key: [None] * (_PARTS + 1) for key in families}
+) -> Totals:
+    totals: Totals = {key: [None] * (_PARTS + 1) for key in families}
     for block in blocks:
         rows = len(block.values)
         dealt = rng.integers(_PARTS, size=rows, dtype=np.uint8)
@@ -92,9 +131,8 @@ def _summarise(
         for key, measure in families.items():
             for at, piece in enumerate(pieces):
                 if len(piece.values):
-                    earlier, summary = totals[key][at], _summary(piece, key, measure)
-                    totals[key][at] = summary if earlier is None else earlier.merge(summary)
-    return {key: each[:-1] for key, each in totals.items()}, {k: t[-1] for k, t in totals.items()}
+                    totals[key][at] = _merged(totals[key][at], _summary(piece, key, measure))
+    return totals
 
 
 def _summary(made: Predictions, family: Any, measure: Measure) -> Any:

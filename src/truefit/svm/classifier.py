@@ -127,9 +127,12 @@ class SVC(Classifier, SupportVectorMachine):
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         self.n_support_ = np.bincount(labels.codes[support], minlength=classes).astype(np.int32)
         self.n_iter_ = np.array([solution.iterations for solution in found], np.int32)
-        self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T * [[1], [self._flip]]
+        self._store_sigmoids(sigmoids)
         self._store(X, labels.present[support], dual_coef, found)
         return self
+
+    def _store_sigmoids(self, sigmoids: list[Array]) -> None:
+        self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T * [[1], [self._flip]]
 
     @property
     def _flip(self) -> int:

@@ -92,7 +92,7 @@ def fit_classifier(model: "SVC", X: Any, y: Any, weights: Any) -> None:
             advance(1)
     model.classes_, model.class_weight_ = classes, factors
     model.n_iter_ = np.array([each.iterations for each in solutions], np.int32)
-    model.probA_, model.probB_ = np.empty((2, 0))
+    model._store_sigmoids([])
     _store(model, int(counts.sum()), solutions)
 
 

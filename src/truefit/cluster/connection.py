@@ -1,0 +1,40 @@
+"""A client for one job: of a running scheduler, or of a cluster started on this machine."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from distributed import Client, LocalCluster
+
+from truefit.compute.threads import thread_budget
+
+_PATIENCE = 10  # seconds, for a scheduler to answer
+
+
+def local_cluster(workers: int, memory_limit: float | str | None = None) -> LocalCluster:
+    """One-thread worker processes that listen on loopback alone, with no dashboard."""
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=memory_limit or 1.0 / workers,  # up to 1, it is a share of the machine's
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Without a dashboard the scheduler still serves its health, by default on a fixed port.
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextmanager
+def connected(address: str, partitions: int) -> Iterator[Client]:
+    """Make a client Dask's scheduler meanwhile. The address "local" starts a cluster."""
+    if address == "local":
+        with local_cluster(min(partitions, thread_budget())) as cluster, Client(cluster) as client:
+            yield client
+        return
+    try:
+        client = Client(address, timeout=_PATIENCE)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"no Dask scheduler answers at {address} ({error})") from None
+    with client:
+        yield client
