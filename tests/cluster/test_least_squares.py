@@ -129,6 +129,8 @@ def test_what_needs_every_row_refuses():
     X, y, _ = awkward(0)
     with pytest.raises(TypeError, match=r"X\.compute\(\).*Ridge fits a collection"):
         RidgeCV().fit(da.from_array(X), y)
+    with pytest.raises(TypeError, match="Dask array, frame or series"):
+        LinearRegression().fit(dask.delayed(X), y)
     with pytest.raises(TypeError, match=r"y\.compute\(\)"):
         RidgeCV().fit(X, da.from_array(y))
     with pytest.raises(TypeError, match=r"X\.compute\(\)"):

@@ -4,16 +4,23 @@ This file only tells a collection when it sees one. Dask is imported by the othe
 by whoever has met a collection.
 """
 
+from functools import lru_cache
 from typing import Any
 
 __all__ = ["is_collection", "predict_lazily", "refuse_collection"]
 
 
 def is_collection(value: Any) -> bool:
-    """Whether the value is lazy. xarray's types have the method even when they are in memory."""
-    return hasattr(value, "__dask_graph__") and (
+    """Whether the value is lazy. xarray's types have a graph method even when they are not."""
+    return _has_graph(type(value)) and (  # type: ignore[arg-type]
         hasattr(value, "npartitions") or value.__dask_graph__() is not None
     )
+
+
+@lru_cache(64)
+def _has_graph(kind: type) -> bool:
+    """Asking a frame itself takes microseconds, as it looks among its columns."""
+    return hasattr(kind, "__dask_graph__")
 
 
 def refuse_collection(value: Any, name: str, needs: str, instead: str = "") -> None:

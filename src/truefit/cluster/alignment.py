@@ -39,7 +39,7 @@ def partitions(collection: Any) -> Parts:
         _require_columns(collection)
         if collection.npartitions > collection.numblocks[0]:
             collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    elif not hasattr(collection, "divisions"):
+    elif not hasattr(type(collection), "divisions"):
         raise TypeError(
             f"Rows on Dask are a Dask array, frame or series, not this {type(collection).__name__}."
         )
@@ -59,7 +59,7 @@ def specimen(X: Any) -> Any:
     if isinstance(X, dask.array.Array):
         _require_columns(X)
         return np.ones((1, *X.shape[1:]), X.dtype)
-    if not hasattr(X, "columns") or X.ndim != 2:
+    if not hasattr(type(X), "columns") or X.ndim != 2:
         partitions(X)
         return np.ones(1)
     import pandas as pd
