@@ -140,9 +140,8 @@ def follow_folds(plan: Plan, choices: list[Choice]) -> tuple[Plan, list[str]]:
     if name == "mae":  # of the standardised target
         figures = f"MAE {svm / (linear or 1):.2f} times as large"
     return final, [
-        f"Chose the {'linear model' if final.linear else 'RBF SVM'}: in trials within the training "
-        f"rows, the tuned RBF SVM was clearly better than the linear model in {wins} of "
-        f"{len(choices)} (typically {figures})."
+        f"Chose the {'linear model' if final.linear else 'RBF SVM'}: a tuned RBF SVM clearly beat "
+        f"the linear model in {wins or 'none'} of {len(choices)} trials (typically {figures})."
     ]
 
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from truefit.evaluation import Score
     from truefit.model import Model
 
+_LONG = 1e8  # from here on, a figure's digits do not fit a phone's column
 _SHOWN, _FOLDED = 15, 200  # coefficients or columns in view, and in all
 
 
@@ -31,6 +32,9 @@ def render_page(model: "Model") -> bytes:
     from truefit.report import wording
     from truefit.report.figures import draw
 
+    def short_figure(value: float) -> str:
+        return f"{value:.2e}" if abs(value) >= _LONG else figure(value)
+
     environment = Environment(
         loader=PackageLoader("truefit.report", "templates"),
         autoescape=True,
@@ -38,7 +42,7 @@ def render_page(model: "Model") -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": figure, "name": wording.name, "plain": plain}
+    environment.filters |= {"figure": short_figure, "name": wording.name, "plain": plain}
     found = model.evaluation
     page = environment.get_template("page.html").render(
         model=model,
