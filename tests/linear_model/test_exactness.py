@@ -143,7 +143,7 @@ def test_dependent_columns_get_the_shortest_solution(seed, rows):
 @pytest.mark.parametrize("repeated", [False, True])
 def test_wide_data_gets_the_shortest_solution_at_any_scaling(alpha, size, repeated):
     rng = np.random.default_rng(3)
-    X, y, w = rng.integers(-9, 9, (6, 70)) * 1.0, rng.normal(size=6), rng.integers(1, 4, 6)
+    X, y, w = rng.integers(-9, 9, (6, 140)) * 1.0, rng.normal(size=6), rng.integers(1, 4, 6)
     X[:, 5] = (X[:, 5] + 100) * size
     X[0] = X[int(repeated)]
     # The row space is what matters: solve exactly for the mix of rows.
@@ -185,7 +185,7 @@ def test_batches_give_the_answer_of_one_fit(seed, alpha, begin_with_fit):
     assert_allclose(model.coef_, coef, rtol=1e-4 if begin_with_fit else 1e-10)
 
 
-@pytest.mark.parametrize("shape", [(50, 6), (20, 90), (20, 2100)])
+@pytest.mark.parametrize("shape", [(50, 6), (20, 150), (20, 2100)])
 @pytest.mark.parametrize("alpha", [0.0, 1.0])
 def test_positive_coefficients_meet_the_optimality_conditions(shape, alpha):
     rng = np.random.default_rng(5)
@@ -195,3 +195,51 @@ def test_positive_coefficients_meet_the_optimality_conditions(shape, alpha):
     assert model.coef_.min() == 0
     assert pull.max() < 1e-7
     assert np.abs(pull[model.coef_ > 0]).max() < 1e-7
+
+
+@pytest.mark.parametrize("rows", [300, 30_000])
+@pytest.mark.parametrize(
+    ("dtype", "offset", "step"), [("f4", 20240100, 2), ("f4", 1e6, 0.25), ("f2", 2000, 1)]
+)
+def test_an_offset_column_of_few_bits_counts_among_any_number_of_others(rows, dtype, offset, step):
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(rows, 60)).astype(dtype)
+    X[:, 0] = offset + step * rng.integers(0, 15, rows)
+    model = LinearRegression().fit(X, (X[:, 0].astype(float) - offset) + X[:, 1])
+    assert_allclose(model.coef_[:3], [1, 1, 0], atol=1e-6)
+
+
+def test_columns_within_their_rounding_count_if_they_explain_the_target(cases):
+    rng = np.random.default_rng(7)
+    X = rng.normal(size=(500, 4)).astype(np.float32)
+    y, X[0] = X @ [1, 2, 3, 4], 1e9
+    assert_allclose(LinearRegression().fit(X, y).coef_, rational.least_squares(X, y)[0], rtol=1e-5)
+    *X, y = pd.read_csv(cases / "cubic_in_year.csv").to_numpy(np.float32).T
+    assert LinearRegression().fit(np.transpose(X), y).rank_ == 3
+
+
+def test_a_float32_total_of_many_parts_is_dependent():
+    rng = np.random.default_rng(8)
+    parts = rng.normal(size=(2000, 80))
+    X = np.column_stack([parts, parts.sum(axis=1)]).astype(np.float32)
+    assert LinearRegression().fit(X, parts[:, 0] + rng.normal(size=2000)).rank_ == 80
+
+
+@pytest.mark.parametrize("size", [1, 1e160, 1e-170])
+def test_a_repeated_row_of_very_wide_data_lowers_the_rank(size):
+    rng = np.random.default_rng(9)
+    X, y = rng.normal(size=(200, 10_000)), rng.normal(size=200)
+    X[1] = X[0]
+    model = LinearRegression().fit(X * size, y)
+    assert model.rank_ == 198
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
+    assert_allclose(model.coef_ * size, expected, atol=1e-12)
+
+
+def test_many_targets_each_get_their_own_fit():
+    rng = np.random.default_rng(10)
+    X, Y = rng.normal(size=(300, 5)) + 3, rng.normal(size=(300, 500))
+    model = LinearRegression().fit(X, Y)
+    expected = np.linalg.lstsq(np.column_stack([X, np.ones(300)]), Y)[0]
+    assert_allclose(np.vstack([model.coef_.T, model.intercept_]), expected, atol=1e-12)
+    assert_allclose(model.summary(target=499).t, LinearRegression().fit(X, Y[:, 499]).summary().t)

@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from truefit import linear_model
 from truefit.linear_model import LinearRegression, Ridge, RidgeCV
+from truefit.svm import SVC, SVR
 
 FORMS = {
     "fortran": np.asfortranarray,
@@ -48,7 +49,7 @@ def test_every_form_of_input_gives_the_same_fit(form, rows):
 @pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "RidgeCV"])
 @pytest.mark.parametrize("targets", [(), (1,), (3,)])
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("shape", [(30, 4), (9, 70)])
+@pytest.mark.parametrize("shape", [(30, 4), (9, 140)])
 def test_attributes_have_scikit_learns_values_and_shapes(name, targets, intercept, shape):
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=shape), rng.normal(size=(shape[0], *targets))
@@ -62,7 +63,7 @@ def test_attributes_have_scikit_learns_values_and_shapes(name, targets, intercep
     assert_allclose(ours.predict(X), theirs.predict(X), strict=True)
 
 
-@pytest.mark.parametrize("shape", [(10, 2), (50_000, 3), (5, 100)])
+@pytest.mark.parametrize("shape", [(10, 2), (50_000, 3), (5, 200)])
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
 def test_a_value_that_is_not_finite_is_located(shape, value, word):
     X, y = np.random.default_rng(2).normal(size=shape), np.zeros(shape[0])
@@ -81,7 +82,17 @@ def test_a_refused_batch_leaves_the_stream_whole():
         model.partial_fit([[np.nan]], [0])
     with pytest.raises(ValueError, match="2 targets"):
         model.partial_fit([[1]], [[0, 1]])
+    model.partial_fit([[7]], [0], sample_weight=[0])
     assert model.partial_fit([[2]], [5]).coef_ == [2]
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), RidgeCV(), SVC(), SVR()], ids=str)
+def test_a_failed_refit_leaves_the_model_whole(model):
+    frame, y = pd.DataFrame({"a": [0.0, 1, 2, 4], "b": [1.0, 0, 3, 1]}), [0, 0, 1, 1]
+    before = model.fit(frame, y).predict(frame)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(frame[["b", "a"]].replace(0, np.nan), y)
+    assert np.array_equal(model.predict(frame), before)
 
 
 def test_a_model_does_not_grow_with_its_rows():

@@ -39,3 +39,13 @@ def test_choices_agree_with_scikit_learn(form, shape, options):
     theirs = peer.RidgeCV(ALPHAS, **options).fit(X, Y, w)
     for name in ("alpha_", "best_score_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, strict=True)
+
+
+def test_a_large_column_in_wide_sparse_data_gives_the_dense_choice():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(60, 300)) * (rng.random((60, 300)) < 0.03)
+    X[:, 0] = rng.normal(size=60)
+    y, X[:, 0] = X.sum(axis=1), X[:, 0] * 1e8
+    ours, dense = RidgeCV().fit(sparse.csr_array(X), y), RidgeCV().fit(X, y)
+    assert ours.best_score_ == pytest.approx(dense.best_score_)
+    assert_allclose(ours.predict(X), dense.predict(X), atol=1e-7)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import svm as peer
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
@@ -182,3 +183,23 @@ def test_probabilities_are_calibrated_and_decide_the_label(count, C, kernel):
     chances = ours.predict_proba(X[600:])
     assert log_loss(y[600:], chances) <= 1.02 * log_loss(y[600:], theirs.predict_proba(X[600:]))
     assert (ours.predict(X[600:]) == chances.argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("each", [1, 2, 3, 6])
+def test_probabilities_from_tiny_classes_keep_the_machines_accuracy(each):
+    X, y = load_digits(return_X_y=True)
+    few = np.concatenate([np.flatnonzero(y == digit)[:each] for digit in range(10)])
+    plain, calibrated = (SVC(probability=flag).fit(X[few], y[few]) for flag in (False, True))
+    assert calibrated.score(X, y) > plain.score(X, y) - 0.05
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_one_wild_row_does_not_flatten_the_probabilities(kernel):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2300, 2))
+    y = X[:, 0] + 0.4 * rng.normal(size=2300) > 0
+    X[0], y[0] = [0, 1e3 if kernel == "linear" else 50], True
+    plain, calibrated = (
+        SVC(kernel=kernel, probability=p).fit(X[:300], y[:300]) for p in (False, True)
+    )
+    assert calibrated.score(X[300:], y[300:]) > plain.score(X[300:], y[300:]) - 0.05

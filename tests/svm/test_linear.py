@@ -108,3 +108,34 @@ def test_targets_inside_the_tube_give_a_flat_line():
     model = SVR(kernel="linear", epsilon=1).fit([[0], [1], [2]], [4, 5, 4.5])
     assert model.predict([[9]]) == [4.5]
     assert len(model.support_) == 0
+
+
+@pytest.mark.parametrize("size", [50, 1e5])
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_an_unscaled_column_beside_wide_sparse_ones_reaches_the_optimum(size, estimator):
+    rng = np.random.default_rng(2)
+    words, income = (
+        sparse.random_array((600, 1500), density=0.01, rng=rng),
+        rng.exponential(size=(600, 1)),
+    )
+    X = sparse.hstack([words, size * income], format="csr")
+    y = words @ rng.normal(size=1500) + income[:, 0] + rng.normal(size=600) > 1
+    assert duality_gap(estimator(kernel="linear").fit(X, y), X, y * 1.0) <= 1e-6
+
+
+@settings(max_examples=60)
+@given(seeds, st.sampled_from([(30, 2), (60, 30), (200, 8)]), st.sampled_from([0.01, 1, 1e3, 1e9]))
+def test_many_small_pairs_prove_their_optima_too(seed, shape, C):
+    X, score, _, weights = awkward(seed, *shape)
+    y = np.argsort(np.argsort(score)) * 4 // len(score)
+    assert duality_gap(SVC(kernel="linear", C=C).fit(X, y, weights), X, y, weights) <= 1e-6
+
+
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("size", [1e4, 1e9])
+def test_one_wild_row_does_not_stall_the_solver(label, size):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(500, 5))
+    y = (X[:, 0] + rng.normal(size=500) > 0).astype(int)
+    X[0], y[0] = size, label
+    assert duality_gap(SVC(kernel="linear").fit(X, y), X, y) <= 1e-6

@@ -12,13 +12,7 @@ GRID = {"C": [10, 0.1, 1, 300], "gamma": [0.02, 0.5]}
 FOLDS = KFold(3, shuffle=True, random_state=0)
 
 
-@parametrize_with_checks(
-    [TunedSVC(cv=3), TunedSVR(cv=3)],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{form}_data": "as for SVC and SVR"
-        for form in ("dense", "sparse")
-    },
-)
+@parametrize_with_checks([TunedSVC(cv=3), TunedSVR(cv=3)])
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 
@@ -69,3 +63,18 @@ def test_groups_keep_copies_from_flattering_the_score():
 def test_a_bad_grid_is_named(options, words):
     with pytest.raises(ValueError, match=words):
         TunedSVC(**options).fit(*classes(30, 5))
+
+
+def test_one_wild_target_leaves_the_default_grid_sensible():
+    X, _ = classes(600, 5)
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    y[0] = 1e7
+    assert TunedSVR().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.8
+
+
+def test_a_scorer_may_ask_for_probabilities():
+    tuned = TunedSVC([1e-6, 3], ["scale", 50.0], probability=True, scoring="neg_log_loss").fit(
+        *classes(200, 5)
+    )
+    assert tuned.best_params_ == {"C": 3, "gamma": "scale"}
+    assert tuned.cv_results_["param_gamma"][1] == 50

@@ -22,6 +22,7 @@ from truefit.compute.matrices import Columns, is_sparse
 _NEGATIVE = "Negative values in data passed to `sample_weight`."
 _IN_MEMORY = "this step needs all its rows at once"
 _NUMERIC = "fiub"
+_SHORT_FRAME = 4096  # rows
 _SMALL_FRAME = 1 << 17  # values; below this a copy is quicker than fetching each column
 
 
@@ -80,16 +81,25 @@ def _plain(X: Any) -> tuple[Any, list[str] | None]:
 
 
 def _frame_values(frame: Any, names: list[Any]) -> Any:
-    whole = None
-    if frame.shape[0] * len(names) > _SMALL_FRAME:
+    rows = frame.shape[0]
+    if rows * len(names) > _SMALL_FRAME:
         with suppress(ValueError, RuntimeError):  # how pandas and polars say that it takes a copy
-            whole = frame.__array__(copy=False)
-    elif len(frame) < 2 or len(set(frame.dtypes)) == 1:  # mixed types each keep their rounding
-        whole = frame.to_numpy()
-    if whole is not None and whole.dtype.kind in _NUMERIC:
-        return whole
-    columns = [frame[name].to_numpy() for name in names]
+            if (whole := frame.__array__(copy=False)).dtype.kind in _NUMERIC:
+                return whole
+    if rows * len(names) <= _SMALL_FRAME or rows <= _SHORT_FRAME:
+        kinds = set(frame.dtypes) if rows > 1 else {None}
+        if len(kinds) == 1 and (whole := frame.to_numpy()).dtype.kind in _NUMERIC:
+            return whole
+        if all(map(_rounds_as_float64, set(frame.dtypes))):
+            return frame.to_numpy(np.float64, na_value=np.nan)
+    columns = [frame[name].to_numpy() for name in names]  # each keeps its own type's rounding
     return Columns(columns) if all(part.dtype.kind in _NUMERIC for part in columns) else None
+
+
+def _rounds_as_float64(dtype: Any) -> bool:
+    """For pandas' types, nullable ones too."""
+    kind = getattr(dtype, "kind", "O")
+    return kind in "iub" or (kind == "f" and getattr(dtype, "itemsize", 0) == 8)
 
 
 def _canonical(matrix: Any) -> Any:

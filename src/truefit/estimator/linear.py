@@ -15,7 +15,7 @@ _BLOCK_VALUES = 1 << 18
 
 def linear_values(X: Any, coef: Any, intercept: Any) -> Array:
     """X @ coef.T + intercept. NaN or infinity in X shows in the result, and is refused."""
-    rows, columns = X.shape
+    (rows, columns), coef = X.shape, coef if is_sparse(coef) else np.asarray(coef)
     with np.errstate(invalid="ignore", over="ignore"):
         if is_sparse(X) or is_sparse(coef) or (isinstance(X, np.ndarray) and X.dtype == coef.dtype):
             values = (X if is_sparse(X) else np.asarray(X)) @ coef.T

@@ -19,6 +19,7 @@ from truefit.estimator.inputs import (
 )
 from truefit.estimator.linear import linear_values
 from truefit.estimator.parameters import Rule, check_parameters
+from truefit.estimator.refits import all_or_nothing
 from truefit.estimator.scores import Regressor
 from truefit.solvers.least_squares.batch import Batch, choose_units
 from truefit.solvers.least_squares.moments import Moments, summarise
@@ -45,7 +46,9 @@ class LinearModel(MultiOutputMixin, Regressor, BaseEstimator):
         matrix = read_features(self, X, reset=reset)
         rows = matrix.shape[0]
         values = read_numbers(self, y, rows, several=True)
-        batch = Batch(matrix, values.reshape(rows, -1), read_weights(sample_weight, rows))
+        batch = Batch(
+            matrix, values.reshape(rows, -1), read_weights(sample_weight, rows, part=not reset)
+        )
         return batch, values.ndim == 1
 
     def _store(self, solution: Solution, dtype: Any, *, flat: bool) -> None:
@@ -54,7 +57,7 @@ class LinearModel(MultiOutputMixin, Regressor, BaseEstimator):
                 f"The iterative solver had not converged after {solution.steps} steps; "
                 "Ridge with a larger alpha converges sooner.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         dtype = np.float32 if dtype == np.float32 else np.float64
         coef = np.ascontiguousarray(solution.coef.T, dtype)
@@ -81,6 +84,7 @@ class FixedPenaltyModel(LinearModel):
     positive: bool
     _moments: Moments | None
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows alone. y has one column for each target, or is flat."""
         check_parameters(self, self._rules)
@@ -97,6 +101,7 @@ class FixedPenaltyModel(LinearModel):
         self._store(solution, batch.X.dtype, flat=flat)
         return self
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them.
 

@@ -23,6 +23,7 @@ from truefit.estimator.parameters import (
     check_parameters,
     one_of,
 )
+from truefit.estimator.refits import all_or_nothing
 from truefit.linear_model.base import LinearModel
 from truefit.linear_model.ridge import Ridge
 from truefit.solvers.least_squares.batch import Batch
@@ -87,6 +88,7 @@ class RidgeCV(LinearModel):
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose the penalty, then fit all rows with it. `params`, such as `groups`, go to `cv`."""
         check_parameters(self, self._rules)
@@ -99,7 +101,7 @@ class RidgeCV(LinearModel):
                 "The 'svd' mode is not supported for sparse X by scikit-learn, and gcv_mode "
                 "changes nothing here; leave it out.",
                 FutureWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         if self.cv is not None:
             self._fit_folds(batch, alphas, flat, params)

@@ -34,12 +34,17 @@ class Program(NamedTuple):
         sample = np.sort(self.targets[:: len(self.targets) // 256 + 1])
         return float(sample[len(sample) // 2])
 
-    def relative_gap(self, beta: Array, values: Array, half_square: float) -> float:
-        """Primal less dual objective, over the primal, for a model with these values."""
+    def relative_gap(
+        self, beta: Array, values: Array, half_square: float, apart: float = 0.0
+    ) -> float:
+        """Primal less dual objective, over the primal, for a model with these values.
+
+        `apart` is half the squared distance between its weights and those that beta gives.
+        """
         errors = self.targets - values
         over, under = np.maximum(errors - self.epsilon, 0), np.minimum(errors + self.epsilon, 0)
         loss = self.high @ over + self.low @ under
-        gap = loss - beta @ errors + self.epsilon * np.abs(beta).sum()
+        gap = loss - beta @ errors + self.epsilon * np.abs(beta).sum() + apart
         return 0.0 if gap <= 0 else float(gap / (half_square + loss))
 
     def scaled(self, factor: float) -> "Program":

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -48,15 +48,7 @@ from truefit.svm.trainers import KernelTrainer, LinearTrainer, Trainer
 
 HARD_MARGIN = 1e12  # what C=inf stands for
 _SMALL = 1 << 16  # values; sparse data this small is quicker to solve dense
-_MOST_WEIGHTS = 1 << 24  # past this many, a linear model predicts from its support vectors
 _BLOCK_VALUES = 1 << 19  # of new rows, or of their decision values, held at once by a thread
-
-
-class Fitted(NamedTuple):
-    """One machine. Its solution's beta is cut down to the support."""
-
-    support: Array
-    solution: Solution
 
 
 class SupportVectorMachine(SupportAttributes, BaseEstimator):
@@ -86,7 +78,7 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
     max_iter: int
     n_features_in_: int
     _weights: Any
-    _cache: dict[str, Expansion]
+    _cache: dict[str, Any]
 
     @property
     def coef_(self) -> Any:
@@ -172,23 +164,18 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
             X = X[np.ix_(present, present)] if self._is_stored else X[present]
         if self._is_stored:
             self.gamma_ = 0.0
-            return KernelTrainer(StoredKernel(frozen(X, np.float64)), settings)
+            return KernelTrainer(
+                StoredKernel(frozen(X, np.float64)), settings, np.arange(len(X)), X.shape[1]
+            )
         points = Points.of(X.toarray() if is_sparse(X) and math.prod(X.shape) <= _SMALL else X)
         self.gamma_ = resolve_gamma(self.gamma, points)
         if self.kernel == "linear":
             return LinearTrainer(points, settings)
         kernel = kernel_of(self._formula(), points, settings.memory, centred=self.kernel == "rbf")
-        return KernelTrainer(kernel, settings)
+        return KernelTrainer(kernel, settings, np.arange(X.shape[0]), X.shape[1])
 
     def _formula(self) -> Formula:
         return Formula.named(self.kernel, self.gamma_, self.coef0, self.degree)
-
-    def _keep(self, trainer: Trainer, rows: Array, found: Solution, machines: int) -> Fitted:
-        weights = None
-        if isinstance(trainer, LinearTrainer) and machines * self.n_features_in_ <= _MOST_WEIGHTS:
-            weights = trainer.weights(rows, found)
-        support = np.flatnonzero(found.beta)
-        return Fitted(rows[support], replace(found, beta=found.beta[support], weights=weights))
 
     def _store(
         self, X: Any, support: Array, dual_coef: Array, solutions: Sequence[Solution]
@@ -211,7 +198,7 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
         statuses = {found.status for found in solutions}
         self.fit_status_ = int(statuses != {Status.SOLVED})
         if self.fit_status_:
-            warnings.warn(self._shortfall(statuses), ConvergenceWarning, stacklevel=4)
+            warnings.warn(self._shortfall(statuses), ConvergenceWarning, stacklevel=5)
 
     def _shortfall(self, statuses: set[Status]) -> str:
         measure = "relative duality gap" if self.kernel == "linear" else "optimality gap"
@@ -269,7 +256,9 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
     def _values_from_matrix(self, X: Any) -> Array:
         require_finite(X)
         columns = X[:, self.support_] if self._is_stored else np.empty((X.shape[0], 0))
-        return np.asarray((columns @ self._coefs() + self.intercept_).T)
+        if not self._cache:
+            self._cache["coefs"] = self._coefs().T
+        return np.asarray(self._cache["coefs"] @ columns.T + self.intercept_[:, None])
 
     def __getstate__(self) -> dict[str, Any]:
         """What prediction has prepared suits this processor only, and is quickly made again."""

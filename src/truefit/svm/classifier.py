@@ -1,6 +1,5 @@
 """Support vector classification."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,18 +9,16 @@ from sklearn.utils.metaestimators import available_if
 
 from truefit.cluster import is_collection, predict_lazily
 from truefit.compute.compile import Array
-from truefit.compute.progress import Advance, progress_bar
-from truefit.compute.threads import parallel_map
+from truefit.compute.progress import progress_bar
 from truefit.estimator.inputs import read_target, read_weights, require_fitted
 from truefit.estimator.parameters import DICT, FLAG, NONE, SEED, Rule, check_parameters, one_of
+from truefit.estimator.refits import all_or_nothing
 from truefit.estimator.scores import Classifier
 from truefit.svm import pairs
-from truefit.svm.base import Fitted, SupportVectorMachine
-from truefit.svm.labels import Labelled, read_labels
-from truefit.svm.probability import fit_sigmoid, held_out_values, probabilities
-from truefit.svm.trainers import Trainer
-
-_THREADED_VALUES = 4000  # in a pair's rows; below this the pairs only queue for the GIL
+from truefit.svm.base import SupportVectorMachine
+from truefit.svm.labels import read_labels
+from truefit.svm.machines import fit_pairs
+from truefit.svm.probability import probabilities
 
 
 def has_probabilities(model: Any) -> bool:
@@ -104,6 +101,7 @@ class SVC(Classifier, SupportVectorMachine):
         self.break_ties = break_ties
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows. A weight multiplies its row's C, and a weight of zero removes it."""
         check_parameters(self, self._rules)
@@ -120,9 +118,10 @@ class SVC(Classifier, SupportVectorMachine):
             progress_bar("SVC", classes * (classes - 1) / 2, bool(self.verbose)) as advance,
             self._training(X, labels.present, advance if classes == 2 else None) as trainer,
         ):
-            fitted, sigmoids = self._fit_pairs(trainer, labels, X.shape[1], advance)
+            costs = self._costs(labels.weights, len(labels.codes))
+            fitted, sigmoids = fit_pairs(trainer, labels, costs, self._seed(), advance)
         found = [machine.solution for machine in fitted]
-        betas = [(machine.support, machine.solution.beta) for machine in fitted]
+        betas = [(machine.rows, machine.solution.beta) for machine in fitted]
         support, dual_coef = pairs.lay_out(labels.codes, classes, betas)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         self.n_support_ = np.bincount(labels.codes[support], minlength=classes).astype(np.int32)
@@ -131,7 +130,7 @@ class SVC(Classifier, SupportVectorMachine):
         self._store(X, labels.present[support], dual_coef, found)
         return self
 
-    def _store_sigmoids(self, sigmoids: list[Array]) -> None:
+    def _store_sigmoids(self, sigmoids: Any) -> None:
         self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T * [[1], [self._flip]]
 
     @property
@@ -139,37 +138,14 @@ class SVC(Classifier, SupportVectorMachine):
         """With two classes, `probB_` is still stated for LIBSVM's sign of the decision value."""
         return -1 if len(self.classes_) == 2 else 1
 
-    def _fit_pairs(
-        self, trainer: Trainer, labels: Labelled, columns: int, advance: Advance
-    ) -> tuple[list[Fitted], list[Array]]:
-        classes, costs = len(labels.classes), self._costs(labels.weights, len(labels.codes))
-        members, tasks = pairs.rows_by_class(labels.codes, classes), pairs.class_pairs(classes)
-        seed = 0
-        if self.probability and self.random_state is not None:
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-
-        def fit_pair(pair: tuple[int, int]) -> tuple[Fitted, Array]:
-            rows, program = pairs.pair_program(members[pair[0]], members[pair[1]], costs)
-            found, sigmoid = trainer.solve(rows, program), np.empty(0)
-            if self.probability:
-                values, weights = (
-                    held_out_values(trainer, rows, program, found, seed),
-                    labels.weights[rows],
-                )
-                # Class weights are not frequencies, so calibration leaves them out. But where one
-                # class is never chosen they have overruled the data, and it must not undo that.
-                if values.min() < 0 < values.max():
-                    weights = weights / labels.class_weights[labels.codes[rows]]
-                sigmoid = fit_sigmoid(values, program.targets > 0, weights)
-            advance(1)
-            return self._keep(trainer, rows, found, len(tasks)), sigmoid
-
-        large = 2 * len(costs) / classes * columns > _THREADED_VALUES
-        spread = large and classes > 3
-        if spread:
-            trainer = replace(trainer, settings=trainer.settings.shared())
-        results = parallel_map(fit_pair, tasks) if spread else list(map(fit_pair, tasks))
-        return [machine for machine, _ in results], [sigmoid for _, sigmoid in results]
+    def _seed(self) -> int | None:
+        if not self.probability:
+            return None
+        return (
+            0
+            if self.random_state is None
+            else check_random_state(self.random_state).randint(2**31 - 1)
+        )
 
     def _coefs(self) -> Any:
         return pairs.coefs_by_pair(self.dual_coef_, self.n_support_)

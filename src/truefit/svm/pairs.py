@@ -20,7 +20,7 @@ def class_pairs(classes: int) -> list[tuple[int, int]]:
 
 
 def rows_by_class(codes: Array, classes: int) -> list[Array]:
-    return [np.flatnonzero(codes == code) for code in range(classes)]
+    return [(codes == code).nonzero()[0] for code in range(classes)]
 
 
 def pair_program(first: Array, second: Array, costs: Array) -> tuple[Array, Program]:
@@ -37,12 +37,14 @@ def lay_out(
     A support vector has one coefficient for each other class, in the order of the classes.
     """
     rows, betas = (np.concatenate(parts) for parts in zip(*machines, strict=True))
+    used = np.flatnonzero(betas)
+    rows, betas = rows[used], betas[used]
     support = np.flatnonzero(np.bincount(rows))
     support = support[np.argsort(codes[support], kind="stable")]
     places, own = np.empty(len(codes), np.intp), codes[rows]
     places[support] = np.arange(len(support))
     sums = [first + second for first, second in class_pairs(classes)]
-    other = np.repeat(sums, [len(part) for part, _ in machines]) - own
+    other = np.repeat(sums, [len(part) for part, _ in machines])[used] - own
     dual_coef = np.zeros((classes - 1, len(support)))
     dual_coef[other - (other > own), places[rows]] = betas
     return support, dual_coef

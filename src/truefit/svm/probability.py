@@ -4,62 +4,129 @@ import numpy as np
 from scipy.special import expit
 
 from truefit.compute.blocks import row_blocks
-from truefit.compute.compile import Array
+from truefit.compute.compile import Array, kernel, subroutine
 from truefit.solvers.program import Program, Solution, feasible_part
 from truefit.svm.trainers import Trainer
 
-_FOLDS = 5
+FOLDS = 5
+# The share of a row by which each class's targets are softened. Platt's whole row leaves separable
+# classes too unsure, at up to twice the held-out log loss.
+_SOFTENING = 0.3
 _LEAST = 1e-7  # a pair's probability is kept this far from 0 and 1, as in LIBSVM
 _BLOCK_VALUES = 1 << 20
+_FURTHEST = 6  # mean deviations from the centre: a wilder value would flatten the whole sigmoid
+_LEAST_SLOPE = 0.01  # where the values tell nothing, they still decide between equal classes
+
+
+def deal_folds(codes: Array, seed: int) -> Array:
+    """A shuffled, stratified fold for each row, or -1 in a class too small to hold any out.
+
+    Holding out a third of a class would turn its machine against it, and the sigmoid backwards.
+    """
+    order = np.random.default_rng(seed).permutation(len(codes))
+    folds = np.argsort(order[np.argsort(codes[order], kind="stable")]) % FOLDS
+    return np.where(np.bincount(codes)[codes] < FOLDS, -1, folds)
 
 
 def held_out_values(
-    trainer: Trainer, rows: Array, program: Program, found: Solution, seed: int
+    trainer: Trainer, rows: Array, program: Program, found: Solution, folds: Array
 ) -> Array:
-    """Each row's value from a machine that did not see it. `found` saw them all."""
-    signs, values = program.targets, np.empty(len(rows))
-    order = np.random.default_rng(seed).permutation(len(rows))
-    folds = np.argsort(order[np.argsort(signs[order], kind="stable")]) % _FOLDS
-    for fold in range(min(_FOLDS, len(rows))):
-        kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        if np.ptp(signs[kept]) == 0:
-            values[held] = signs[kept[0]]
+    """Each row's value from a machine that did not see its fold. `found` saw them all."""
+    values = np.empty(len(rows))
+    for fold in np.unique(folds):
+        kept, held, part = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold), found
+        if fold < 0:
+            kept = np.arange(len(rows))
         else:
             # Fewer rows get a larger C, to keep their values on the scale of the whole model.
             more = len(rows) / len(kept)
             start = feasible_part(found.beta[kept]) * more
             part = trainer.solve(rows[kept], program.take(kept).scaled(more), start)
-            values[held] = trainer.values(rows[kept], part, rows[held])
+        values[held] = trainer.values(rows[kept], part, rows[held])
     return values
 
 
-def fit_sigmoid(values: Array, positive: Array, weights: Array) -> Array:
-    """(A, B) such that 1 / (1 + exp(A value + B)) is the chance of the positive class.
+def fit_sigmoids(
+    starts: Array, values: Array, signs: Array, weights: Array, factors: Array
+) -> Array:
+    """For each run of entries, (A, B): the positive class has chance 1 / (1 + exp(A v + B)).
 
-    Newton's method on the log loss, against targets softened as if by one more row a class.
+    Class weights, the `factors`, are not frequencies, so calibration leaves them out. But where one
+    class is never chosen they have overruled the data, and it must not undo that.
     """
-    weights = weights / weights.mean()
-    ups, downs = weights @ positive, weights @ ~positive
-    targets = np.where(positive, (ups + 1) / (ups + 2), 1 / (downs + 2))
-    centre, spread = values.mean(), values.std() or 1.0  # a small C gives a tiny spread
-    design = np.array([(values - centre) / spread, np.ones(len(values))])
+    firsts, sizes = starts[:-1], np.diff(starts)
+    one_sided = np.minimum.reduceat(values, firsts) * np.maximum.reduceat(values, firsts) > 0
+    weights = np.where(np.repeat(one_sided, sizes), weights * factors, weights)
+    weights *= np.repeat(sizes / np.add.reduceat(weights, firsts), sizes)
+    _fit_each(starts, values.copy(), signs, weights, sigmoids := np.empty((len(sizes), 2)))
+    return sigmoids
 
-    def loss(line: Array) -> float:
-        odds = line @ design
-        return float(weights @ (np.logaddexp(0, odds) - targets * odds))
 
-    line = np.array([0.0, np.log((ups + 1) / (downs + 1))])
-    for _ in range(100):
-        chances, before = expit(line @ design), loss(line)
-        slope = design @ (weights * (chances - targets))
-        curvature = (design * (weights * chances * (1 - chances))) @ design.T
-        step = np.linalg.solve(curvature + 1e-12 * np.eye(2), slope)
-        if step @ slope < 1e-10 * before:
+@subroutine()
+def _standardise(values: Array) -> tuple[float, float]:
+    """In place, with the wild ones drawn in. A small C leaves the values a tiny spread."""
+    centre, spread = 0.0, np.inf
+    for _ in range(30):
+        low, high, total, deviation = (
+            centre - _FURTHEST * spread,
+            centre + _FURTHEST * spread,
+            0.0,
+            0.0,
+        )
+        for value in values:
+            total += min(max(value, low), high)
+        for value in values:
+            deviation += abs(min(max(value, low), high) - total / len(values))
+        centre, before, spread = total / len(values), spread, deviation / len(values) + 1e-300
+        if spread > 0.9 * before:
             break
-        while loss(line - step) > before:
-            step /= 2
-        line -= step
-    return -np.array([line[0] / spread, line[1] - line[0] * centre / spread])
+    for i in range(len(values)):
+        values[i] = min(max((values[i] - centre) / spread, -_FURTHEST), _FURTHEST)
+    return centre, spread
+
+
+@kernel()
+def _fit_each(
+    starts: Array, all_values: Array, all_signs: Array, all_weights: Array, out: Array
+) -> None:
+    """Damped Newton steps on the log loss, against softened targets."""
+    for p in range(len(out)):
+        span = slice(starts[p], starts[p + 1])
+        values, signs, weights, ups = all_values[span], all_signs[span], all_weights[span], 0.0
+        for i in range(len(values)):
+            ups += weights[i] * (signs[i] > 0)
+        downs, (centre, spread) = len(values) - ups, _standardise(values)
+        slope, level = _LEAST_SLOPE, (prior := np.log((ups + 1) / (downs + 1)))
+        for _ in range(100):
+            by_slope = by_level = both = 0.0
+            slopes = levels = 1e-12
+            for i in range(len(values)):
+                chance = 1 / (1 + np.exp(-slope * values[i] - level))
+                excess = chance - (
+                    1 - _SOFTENING / (ups + 1) if signs[i] > 0 else _SOFTENING / (downs + 1)
+                )
+                bend, value = weights[i] * chance * (1 - chance), values[i]
+                by_slope, by_level = (
+                    by_slope + weights[i] * excess * value,
+                    by_level + weights[i] * excess,
+                )
+                slopes, both, levels = (
+                    slopes + bend * value * value,
+                    both + bend * value,
+                    levels + bend,
+                )
+            size = slopes * levels - both * both
+            turn, lift = (
+                (levels * by_slope - both * by_level) / size,
+                (slopes * by_level - both * by_slope) / size,
+            )
+            length = abs(turn) + abs(lift)
+            slope, level = slope - turn / max(length, 1.0), level - lift / max(length, 1.0)
+            if not length > 1e-6:
+                break
+        if not slope > _LEAST_SLOPE or spread < 1e-12 * (1 + abs(centre)):
+            slope, level, spread = _LEAST_SLOPE, prior, max(spread, 1e-12)
+        out[p, 0], out[p, 1] = -slope / spread, slope * centre / spread - level
 
 
 def probabilities(values: Array, slopes: Array, offsets: Array, classes: int) -> Array:

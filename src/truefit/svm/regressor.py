@@ -9,9 +9,11 @@ from truefit.compute.compile import Array
 from truefit.compute.progress import progress_bar
 from truefit.estimator.inputs import read_numbers, read_weights, require_finite
 from truefit.estimator.parameters import NOT_NEGATIVE, Rule, check_parameters
+from truefit.estimator.refits import all_or_nothing
 from truefit.estimator.scores import Regressor
 from truefit.solvers.program import regression
 from truefit.svm.base import SupportVectorMachine
+from truefit.svm.trainers import keep
 
 
 class SVR(Regressor, SupportVectorMachine):
@@ -54,6 +56,7 @@ class SVR(Regressor, SupportVectorMachine):
         self.verbose = verbose
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows. A weight multiplies its row's C, and a weight of zero removes it."""
         check_parameters(self, self._rules)
@@ -75,7 +78,7 @@ class SVR(Regressor, SupportVectorMachine):
             progress_bar("SVR", 1, bool(self.verbose)) as advance,
             self._training(X, present, advance) as trainer,
         ):
-            support, found = self._keep(trainer, rows, trainer.solve(rows, program), 1)
+            support, found = keep(trainer, rows, trainer.solve(rows, program), 1)
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), found.iterations
         self._store(X, present[support], found.beta[None], [found])
         return self

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from truefit.cluster import refuse_collection
 from truefit.compute.compile import Array
-from truefit.compute.matrices import Columns, NotFiniteError
+from truefit.compute.matrices import Columns, NotFiniteError, is_sparse
 from truefit.compute.progress import progress_bar
 from truefit.estimator.inputs import (
     explain_not_finite,
@@ -32,6 +32,7 @@ from truefit.estimator.parameters import (
     check_parameters,
     whole,
 )
+from truefit.estimator.refits import all_or_nothing
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.points import Points
@@ -41,6 +42,7 @@ from truefit.svm.jobs import run_jobs
 
 DEFAULT_CS = (0.1, 1.0, 10.0, 100.0)  # times the spread of y, for regression
 _DEFAULT_GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0)  # times gamma="scale"
+_FEW_ROWS, _FINE = 100, 1e-7  # with so few rows, near ties matter and exactness is cheap
 _TRIAL_TOL = 10  # times the final tol: enough to rank the candidates
 
 
@@ -71,6 +73,7 @@ class Search(BaseEstimator):
     random_state: Any
     _unit = 1.0  # the size of a typical target
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score each candidate on the folds, then fit the best to all rows.
 
@@ -87,12 +90,14 @@ class Search(BaseEstimator):
             points = Points.of(matrix[rows.present])
         except NotFiniteError:
             explain_not_finite(matrix)
-        axes = self._axes(points)
+        axes = self._axes(_weighted_scale(points, rows.weights))
         scores = self._score_grid(points, rows, axes, self._splits(matrix, y, groups, rows))
         self._record(
             [dict(zip(axes, values, strict=True)) for values in product(*axes.values())], scores
         )
-        self.best_estimator_ = self._machine(self.best_params_).fit(X, y, sample_weight)
+        best = self._machine(self.best_params_)
+        best.tol *= _FINE if len(rows.y) <= _FEW_ROWS else 1
+        self.best_estimator_ = best.fit(X, y, sample_weight)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -110,8 +115,7 @@ class Search(BaseEstimator):
         """For each C, something that predicts the fold's test rows as the fitted machine would."""
         raise NotImplementedError
 
-    def _axes(self, points: Points) -> dict[str, list[Any]]:
-        scale = resolve_gamma("scale", points)
+    def _axes(self, scale: float) -> dict[str, list[Any]]:
         Cs = self._axis("C", self.Cs, [C * self._unit for C in DEFAULT_CS])
         return {
             "C": Cs,
@@ -186,7 +190,16 @@ class Search(BaseEstimator):
     ) -> list[float]:
         """A score for each C, with the other constants fixed."""
         rising, score = sorted(set(map(float, Cs))), self._scorer(points, rows)
-        solver = Settings(tol=_TRIAL_TOL * self._machine({}).tol).shared()
+        factor = _FINE if len(rows.y) <= _FEW_ROWS else _TRIAL_TOL
+        solver = Settings(tol=factor * self._machine({}).tol).shared()
+        if getattr(self, "probability", False) and self.scoring:  # the scorer may ask for them
+            train, test = split
+            rest = (
+                points.X[train],
+                self._truth(rows)[train],
+                None if rows.weights is None else rows.weights[train],
+            )
+            return [score(self._machine(others | {"C": C}).fit(*rest), test) for C in Cs]
         formula = Formula.named("rbf", resolve_gamma(others["gamma"], points), 0.0, 1)
         kernel = kernel_of(formula, points, solver.memory, centred=True)
         fold = Fold(kernel, solver, *split, rows.costs, np.minimum(rising, HARD_MARGIN))
@@ -219,10 +232,7 @@ class Search(BaseEstimator):
         order = np.nan_to_num(means, nan=-np.inf)
         self.cv_results_ = {
             "params": candidates,
-            **{
-                f"param_{name}": np.ma.array([c[name] for c in candidates])
-                for name in candidates[0]
-            },
+            **{f"param_{name}": _column([c[name] for c in candidates]) for name in candidates[0]},
             **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
             "mean_test_score": means,
             "std_test_score": counted.std(axis=1),
@@ -241,3 +251,16 @@ class Search(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _column(values: list[Any]) -> Array:
+    return np.ma.array(values, object if any(isinstance(v, str) for v in values) else None)
+
+
+def _weighted_scale(points: Points, weights: Array | None) -> float:
+    """What gamma="scale" would be if each row were repeated as often as its weight says."""
+    if weights is None:
+        return resolve_gamma("scale", points)
+    X = points.X if is_sparse(points.X) else points.X - points.means.mean()
+    mean, square = (np.average(v.mean(axis=1), weights=weights) for v in (X, X * X))
+    return float(1 / (X.shape[1] * (square - mean**2))) if square > mean**2 else 1.0

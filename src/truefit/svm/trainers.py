@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.solvers.kernel_svm import solve as smo
 from truefit.solvers.kernel_svm.formula import Formula
+from truefit.solvers.kernel_svm.heavy_columns import shrinkage, solve_shrunk
 from truefit.solvers.kernel_svm.kernels import Kernel, product
 from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.linear_svm import solve as interior
@@ -19,20 +21,41 @@ _FEW_COLUMNS = 64
 _MOST_COLUMNS = {False: 2000, True: 1000}  # for the interior-point method, by sparsity: it is cubic
 _TRIAL_STEPS = 60  # for each row: SMO that needs more is crawling
 _POLISHED_ROWS = 128
+_MOST_WEIGHTS = 1 << 24  # past this many, a linear model predicts from its support vectors
 _GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
+
+
+class Fitted(NamedTuple):
+    """One machine: its solution has a beta for each of `rows`, and all others are zero."""
+
+    rows: Array
+    solution: Solution
 
 
 @dataclass(frozen=True)
 class KernelTrainer:
     kernel: Kernel
     settings: smo.Settings
+    rows: Array
+    columns: int
+
+    @property
+    def is_exacting(self) -> bool:
+        """A linear kernel gives the same small model, whether it is named or supplied."""
+        return isinstance(self.kernel, StoredKernel)
+
+    @property
+    def doubt(self) -> float:
+        return _largest_doubt(self.kernel, self.rows)
+
+    def small_matrix(self) -> Array | None:
+        return _small_matrix(self.kernel, self.rows, self.settings)
 
     def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
         found = smo.solve(self.kernel, rows, program, self.settings, start)
-        small = isinstance(self.kernel, StoredKernel) and len(rows) <= _POLISHED_ROWS
+        small = self.is_exacting and len(rows) <= _POLISHED_ROWS
         if not small or found.status is not Status.SOLVED or self.settings.max_iter >= 0:
             return found
-        # This costs little, and a linear kernel then gives the same model however it is supplied.
         tol = min(self.settings.tol, 1e-12 * (float(np.ptp(program.targets)) or 1.0))
         finer = replace(self.settings, tol=tol, max_iter=_TRIAL_STEPS * len(rows))
         polished = smo.solve(self.kernel, rows, program, finer, found.beta)
@@ -56,6 +79,40 @@ class LinearTrainer:
 
     points: Points
     settings: smo.Settings
+    is_exacting = True
+
+    @property
+    def rows(self) -> Array:
+        return np.arange(self.points.X.shape[0])
+
+    @property
+    def columns(self) -> int:
+        return int(self.points.X.shape[1])
+
+    @property
+    def doubt(self) -> float:
+        return _largest_doubt(self._kernel, self.rows)
+
+    @property
+    def offset_rounding(self) -> float:
+        """Of a decision value, for each unit of the weights' length."""
+        return 4 * float(np.finfo(np.float64).eps * np.linalg.norm(self._kernel.centre))
+
+    def small_matrix(self) -> Array | None:
+        return None if self._graded else _small_matrix(self._kernel, self.rows, self.settings)
+
+    def uncentre(self, coefs: Any, intercepts: Array) -> tuple[Array | None, Array]:
+        """Weights, unless too many, and intercepts, for machines found on the centred matrix."""
+        X, centre = self.points.X, self._kernel.centre
+        centred = self.points.less(centre) if is_sparse(X) else X - centre
+        if coefs.shape[0] * self.columns > _MOST_WEIGHTS:
+            return None, intercepts - coefs @ (centred @ centre)
+        weights = (coefs @ centred).toarray() if is_sparse(X) else coefs @ centred
+        return weights, intercepts - weights @ centre
+
+    @cached_property
+    def _shrinkage(self) -> Array | None:
+        return shrinkage(self.points)
 
     @cached_property
     def _kernel(self) -> smo.DenseKernel | smo.SparseKernel:
@@ -74,6 +131,11 @@ class LinearTrainer:
             return interior.solve(self.points, rows, program, most)
         rotatable = not is_sparse(X) and len(rows) < min(columns, _MOST_COLUMNS[False])
         if not (fits or rotatable):
+            if self._shrinkage is not None:
+                goal = interior.PROMISED_GAP / 2
+                return solve_shrunk(
+                    self.points, self._shrinkage, rows, program, self.settings, goal
+                )
             return self._by_smo(rows, program, most)
         if not self._graded:
             trial = _TRIAL_STEPS * len(rows)
@@ -110,3 +172,31 @@ class LinearTrainer:
 
 
 Trainer = KernelTrainer | LinearTrainer
+
+
+def keep(trainer: Trainer, rows: Array, found: Solution, machines: int) -> Fitted:
+    """Cut a solution down to its support, and its weights if all the machines' will fit."""
+    weights = None
+    if isinstance(trainer, LinearTrainer) and machines * trainer.columns <= _MOST_WEIGHTS:
+        weights = trainer.weights(rows, found)
+    support = np.flatnonzero(found.beta)
+    return Fitted(rows[support], replace(found, beta=found.beta[support], weights=weights))
+
+
+def _largest_doubt(kernel: Kernel, rows: Array) -> float:
+    units, sizes = kernel.doubts(rows)
+    return float(units.max() * sizes.max())
+
+
+def _small_matrix(kernel: Any, rows: Array, settings: smo.Settings) -> Array | None:
+    """All the kernel's values, if they fit in the cache and nothing limits the steps."""
+    if settings.max_iter >= 0:
+        return None
+    if isinstance(kernel, StoredKernel):
+        return kernel.matrix
+    with np.errstate(over="ignore", invalid="ignore"):
+        if 8 * len(rows) ** 2 > settings.memory or not _largest_doubt(kernel, rows) < settings.tol:
+            return None
+    targets = kernel.targets(rows)
+    kernel.fill(kernel.sources(rows), targets, matrix := kernel.empty_matrix(len(rows), targets))
+    return np.asarray(matrix)

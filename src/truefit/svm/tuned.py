@@ -10,7 +10,6 @@ from truefit.compute.compile import Array
 from truefit.estimator.inputs import read_numbers, read_target, require_finite, require_fitted
 from truefit.estimator.parameters import NONE, SEQUENCE, Rule
 from truefit.estimator.scores import Classifier, Regressor
-from truefit.solvers.points import Points
 from truefit.svm import pairs
 from truefit.svm.classifier import SVC, has_probabilities
 from truefit.svm.grid import Fold
@@ -53,8 +52,8 @@ class TunedSVC(Classifier, Search):
     Cs, gammas : the values to try. By default, C from 0.1 to 100, and gamma from a sixteenth of
         "scale" to four times it.
     cv : a number of shuffled, stratified folds, or a scikit-learn splitter.
-    scoring : a scorer, or its name, that reads labels or decision values. The default is accuracy.
-    class_weight, probability : as for `SVC`. Only the final model is calibrated.
+    scoring : a scorer or its name. The default is accuracy.
+    class_weight, probability : as for `SVC`. With `scoring` too, each candidate is calibrated.
     verbose : show a progress bar.
     random_state : shuffles the folds.
 
@@ -156,13 +155,13 @@ class TunedSVR(Regressor, Search):
         require_finite(None, y)
         costs = np.ones(count) if weights is None else weights
         present = np.flatnonzero(costs)
-        self._unit = float(y[present].std()) or 1.0
+        self._unit = _spread(y[present], costs[present])
         return y, Rows(
             present, y[present], costs[present], None if weights is None else costs[present]
         )
 
-    def _axes(self, points: Points) -> dict[str, list[Any]]:
-        axes, default = super()._axes(points), [e * self._unit for e in _DEFAULT_EPSILONS]
+    def _axes(self, scale: float) -> dict[str, list[Any]]:
+        axes, default = super()._axes(scale), [e * self._unit for e in _DEFAULT_EPSILONS]
         return {"C": axes["C"], "epsilon": self._axis("epsilon", self.epsilons, default)} | axes
 
     def _machine(self, parameters: dict[str, Any]) -> SVR:
@@ -170,3 +169,11 @@ class TunedSVR(Regressor, Search):
 
     def _candidates(self, fold: Fold, rows: Rows, others: dict[str, Any]) -> list[Any]:
         return [_Values(part) for part in fold.regress(rows.y, others["epsilon"])]
+
+
+def _spread(y: Array, weights: Array) -> float:
+    """About the standard deviation, but with the wildest twentieth of the deviations drawn in."""
+    centre = np.quantile(y, 0.5, weights=weights, method="inverted_cdf")
+    deviations = np.abs(y - centre)
+    most = np.quantile(deviations, 0.95, weights=weights, method="inverted_cdf") or np.inf
+    return float(np.sqrt(np.average(np.minimum(deviations, most) ** 2, weights=weights))) or 1.0

@@ -20,6 +20,7 @@ from truefit.solvers.points import Points
 from truefit.solvers.program import Program
 
 _CYCLES = 1.0  # of a whole solve, for each row and pair of features
+_WHOLE_FAVOUR = 8  # a whole solve ends the search, so it may cost this much more
 _COPIES = 5  # of the factor's size, that a solve holds at once
 _SPENT = 2e-15  # share of its diagonal at which a row has nothing left but rounding
 _LEAST_SIZE = 128
@@ -37,7 +38,9 @@ def rescue(
 ) -> Reach:
     """Improve the state, at a cost of about `work` cycles and `memory` bytes."""
     count, room = len(rows), memory / (8 * _COPIES)
-    rank = max(int(min(np.sqrt(work / (_CYCLES * count)), room / count)), _LEAST_SIZE)
+    rank = max(
+        int(min(np.sqrt(_WHOLE_FAVOUR * work / (_CYCLES * count)), room / count)), _LEAST_SIZE
+    )
     if (features := _features(kernel, rows, min(rank, count))) is not None:
         beta, reach = _solve_whole(features, program, kernel.doubts(rows))
         _accept(kernel, rows, state, np.arange(count), beta, forced=reach is Reach.ILLEGIBLE)

@@ -38,7 +38,7 @@ class StoredKernel:
 
     def block(self, rows: Array) -> Block:
         values = aligned((len(rows), round_up(len(rows), 2 * LANES)), self.dtype)
-        _copy_block(frozen(self.matrix), self.sources(rows), rows, values)
+        copy_block(frozen(self.matrix), self.sources(rows), rows, values)
         return ready_block(values, len(rows))
 
     def expand(self, sources: Array, coefs: Compressed, targets: Array, outputs: int) -> Array:
@@ -67,7 +67,7 @@ class CachedKernel(StoredKernel):
 
 
 @kernel()
-def _copy_block(matrix: Array, slots: Array, columns: Array, out: Array) -> None:
+def copy_block(matrix: Array, slots: Array, columns: Array, out: Array) -> None:
     for i in range(len(slots)):
         row = matrix[slots[i]]
         for j in range(len(columns)):

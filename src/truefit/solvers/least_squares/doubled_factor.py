@@ -1,7 +1,8 @@
 """Pivoted Cholesky elimination of the moments, in doubled precision throughout.
 
 The column of ones goes first, which centres the rest. Each later step takes the column whose
-remainder stands highest above its noise, and elimination ends when none stands above it.
+remainder stands highest above its noise. A remainder within the rounding of the columns that it
+came from marks a dependent column, unless it plainly explains a target, which rounding cannot.
 `rows[:, k]` is row k of the eliminated matrix as (high, low), with its columns in `order`.
 """
 
@@ -12,9 +13,11 @@ from truefit.compute.doubled import Pair, less_product, quotient
 from truefit.compute.matrices import NotFiniteError
 from truefit.compute.threads import checkpoint
 from truefit.solvers.least_squares.batch import Units
-from truefit.solvers.least_squares.factor import Factor, noise_levels
+from truefit.solvers.least_squares.factor import ARITHMETIC_NOISE, Factor, noise_levels
 from truefit.solvers.least_squares.moments import Moments
 
+_TELLING = 40.0  # twice the log of a likelihood ratio that chance reaches once in a billion times
+_LEAST_GAIN = 1e-10  # of a target's squares: less may be the target's own share of the rounding
 _STEPS_PER_CALL = 64  # between chances for Ctrl-C
 
 
@@ -24,15 +27,18 @@ def factorise(moments: Moments, alpha: float, *, centre: bool) -> Factor:
     ones = d + targets
     order = np.arange(-lead, ones)
     order[:lead] = ones
-    # Per column: what is left of its diagonal (high, low), its penalty, its raw and shifted norm.
+    # Per column: what is left of its diagonal (high, low), scratch, its raw norm, its floor.
     columns = np.zeros((5, ones + 1))
     if not _measure(sums, moments.units, alpha, d, columns):
         raise NotFiniteError
     noise = noise_levels(moments.rounding, columns[3, :d], columns[4, :d])
+    columns[4, :d] *= ARITHMETIC_NOISE
     rows, rank = np.zeros((2, d + lead, ones + lead)), 0
     for stop in range(_STEPS_PER_CALL, d + lead + _STEPS_PER_CALL, _STEPS_PER_CALL):
         checkpoint()
-        rank = _eliminate(sums, noise, lead, order, columns, rows, rank, min(stop, d + lead))
+        rank = _eliminate(
+            sums, noise, lead, moments.rows, order, columns, rows, rank, min(stop, d + lead)
+        )
     slopes, triangle = np.empty((2, rank, len(order) - rank)), np.zeros((rank - lead, rank - lead))
     _substitute(rows, slopes)
     intercepts, means = np.zeros(targets), np.zeros(ones)
@@ -66,7 +72,6 @@ def _measure(sums: Array, units: Units, alpha: float, features: int, columns: Ar
         shift, squares = units.shift[j] * units.scale[j], max(sums[0, j, j], 0.0)
         drift = sums[0, j, ones] / weight
         spread = np.sqrt(max(squares - drift * drift * weight, 0.0))
-        columns[2, j] = penalty
         columns[3, j] = np.hypot(spread, (shift + drift) * np.sqrt(weight))
         columns[4, j] = np.sqrt(squares)
     return finite
@@ -91,6 +96,7 @@ def _eliminate(
     sums: Array,
     noise: Array,
     lead: int,
+    count: int,
     order: Array,
     columns: Array,
     rows: Array,
@@ -98,13 +104,14 @@ def _eliminate(
     stop: int,
 ) -> int:
     """Take steps `done` to `stop`, or fewer if the rank is reached, and return the steps taken."""
-    for k in range(done, stop):
-        best, height = k, 1.0
+    k = done
+    while k < stop:
+        best, height = k, 0.0
         for p in range(k, len(noise) + lead if k >= lead else k):
-            above = np.sqrt(columns[0, order[p]]) / noise[order[p]]
-            if above > height:
-                best, height = p, above
-        if k >= lead and height == 1.0:
+            left = np.sqrt(columns[0, order[p]])
+            if left > columns[4, order[p]] >= 0 and left / noise[order[p]] > height:
+                best, height = p, left / noise[order[p]]
+        if k >= lead and height == 0:
             return k
         order[k], order[best] = order[best], order[k]
         for part in range(2):
@@ -115,13 +122,44 @@ def _eliminate(
             rows[part, k, k] = columns[part, order[k]]
         for i in range(k):
             _take_away(rows, k, quotient(_at(rows, i, k), _at(rows, i, i)), i, k + 1)
+        doubtful = k >= lead and height * height < 16 * len(noise)
+        if doubtful and _is_rounding(rows, k, noise, lead, count, order, columns):
+            columns[4, order[k]] = -columns[4, order[k]] - 1e-300  # set aside
+            continue
         for p in range(k + 1, len(order)):
             j, entry = order[p], _at(rows, k, p)
             share = quotient(entry, _at(rows, k, k))
             columns[0, j], columns[1, j] = less_product(
                 (columns[0, j], columns[1, j]), share, entry
             )
+        k += 1
     return stop
+
+
+@subroutine()
+def _is_rounding(
+    rows: Array, k: int, noise: Array, lead: int, count: int, order: Array, columns: Array
+) -> bool:
+    mix, squares = columns[2], noise[order[k]] * noise[order[k]]
+    for i in range(k - 1, lead - 1, -1):
+        left = rows[0, i, k]
+        for p in range(i + 1, k):
+            left -= rows[0, i, p] * mix[p]
+        mix[i] = left / rows[0, i, i]
+        squares += (mix[i] * noise[order[i]]) * (mix[i] * noise[order[i]])
+    if rows[0, k, k] > squares:
+        return False
+    for p in range(len(noise) + lead, len(order) if count > k + 1 else 0):
+        gain, j = rows[0, k, p] * rows[0, k, p] / rows[0, k, k], order[p]
+        chance = -np.expm1(-_TELLING / (count - k - 1)) * columns[0, j]
+        if gain > max(chance, _LEAST_GAIN * columns[4, j] * columns[4, j]):
+            for i in range(
+                len(noise)
+            ):  # the noise was overrated, so every column gets another look
+                noise[i] = columns[4, i] = abs(columns[4, i])
+            return False
+    noise[order[k]] = np.sqrt(squares)
+    return True
 
 
 @kernel()

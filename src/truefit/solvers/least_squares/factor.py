@@ -10,17 +10,12 @@ from truefit.solvers.least_squares.batch import Batch, choose_units
 from truefit.solvers.least_squares.moments import Moments, summarise
 
 # Below this share of a column's norm, doubled-precision elimination has only its own rounding.
-_ARITHMETIC_NOISE = 2e-14
+ARITHMETIC_NOISE = 2e-14
 
 
 def noise_levels(rounding: Array, raw_norms: Array, shifted_norms: Array) -> Array:
-    """How much of each column may be rounding. A column that adds no more than this is dependent.
-
-    A dependent column collects the rounding of the columns that make it up, so the level grows
-    with the square root of their number.
-    """
-    carried = np.sqrt(len(rounding) + 1) * rounding * raw_norms
-    return np.maximum(carried, _ARITHMETIC_NOISE * shifted_norms)
+    """How much of each column may be rounding: its own type's, or the arithmetic's."""
+    return np.maximum(rounding * raw_norms, ARITHMETIC_NOISE * shifted_norms)
 
 
 @dataclass(frozen=True)
@@ -100,6 +95,21 @@ class Factor:
         moments.sums[0, range(d), range(d)] -= self.alpha * units.scale[:d] * units.scale[:d]
         units.shift[:ones] = self.means
         return replace(moments, rounding=self.rounding, rows=self.rows)
+
+
+def join_targets(factors: list[Factor]) -> Factor:
+    """One factor from those of the same X and basis for consecutive groups of targets."""
+    first = factors[0]
+    shared, d = len(first.dependent), first.features
+    return replace(
+        first,
+        slopes=np.hstack(
+            [first.slopes[:, :shared], *(part.slopes[:, shared:] for part in factors)]
+        ),
+        intercepts=np.concatenate([part.intercepts for part in factors]),
+        residual_norms=np.concatenate([part.residual_norms for part in factors]),
+        means=np.concatenate([first.means[:d], *(part.means[d:] for part in factors)]),
+    )
 
 
 def _ridge_of_one(A: Array, b: Array) -> Array:

@@ -24,6 +24,7 @@ from truefit.solvers.least_squares.solve import Solution, TallProblem, solve_fac
 
 _BLOCK_VALUES = 1 << 17
 _THREADED_SIDE = 1000
+_MOST_EXPANDED = 1 << 27
 _GRADED = 1e5  # columns whose norms differ by more need the slower SVD that keeps small values
 _FULL_LEVERAGE = 1e-11  # a row this close to leverage 1 is alone in some direction
 MOST_SPARSE_SIDE = 16_384  # the factorisation is dense: 2 GB at this size
@@ -95,12 +96,17 @@ def _tall_errors(problem: TallProblem, alphas: Array) -> Array:
 def _row_directions(A: wide.Centred, least_alpha: float) -> tuple[Array, Array]:
     """U and s² of wide data."""
     gram, size = A.row_gram
-    if is_sparse(A.stored) or size < REFINABLE_GROWTH * least_alpha:
+    if size < REFINABLE_GROWTH * least_alpha:
         # Push the direction that centring emptied to the bottom, and drop it.
         empty = np.outer(A.roots, A.roots * (A.centre * (size or 1.0) / A.weight))
         squares, U = linalg.eigh(gram - empty, driver="evd")
         return U[:, int(A.centre) :], np.maximum(squares[int(A.centre) :], 0.0)
-    U, values = _left_singular(wide.narrow(A)[0])
+    if is_sparse(A.stored) and A.shape[0] * A.shape[1] > _MOST_EXPANDED:
+        raise ValueError(
+            "some columns of this sparse X are so large beside the smallest alpha that "
+            "leave-one-out would lose its digits; scale them, or pass cv=5 to use folds"
+        )
+    U, values = _left_singular(wide.narrow(A.densified())[0])
     return U, values**2
 
 

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from truefit.compute.compile import Array, kernel
 from truefit.compute.matrices import NotFiniteError
 from truefit.solvers.least_squares.batch import Batch, Units, choose_units
-from truefit.solvers.least_squares.factor import Factor, noise_levels
+from truefit.solvers.least_squares.factor import ARITHMETIC_NOISE, Factor, noise_levels
 from truefit.solvers.least_squares.plain_sums import (
     gram_matrix,
     residual_sums,
@@ -90,7 +90,7 @@ class PlainGram:
             left = sums[:, -1] + mixes[:, :ones] ** 2 @ penalty - self.weight * mean**2
             left -= np.einsum("ij,ij->j", pull, step)
             slopes, levels = slopes + step, levels + mean - self.drift[basis] @ step
-        if (left[: len(dependent)] > self.noise[dependent] ** 2).any():
+        if (left[: len(dependent)] > ARITHMETIC_NOISE**2 * self.squares[dependent]).any():
             return None
         slopes *= scale[basis, None] / scale[others]
         triangle *= norms[basis] / scale[basis]

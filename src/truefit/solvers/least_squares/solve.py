@@ -5,17 +5,18 @@ Among equally good coefficients c, the shortest is returned. The intercept b is 
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
+from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import serial_blas
 from truefit.solvers.least_squares import doubled_factor, iterative, wide
 from truefit.solvers.least_squares.batch import Batch, choose_units
-from truefit.solvers.least_squares.factor import Factor
+from truefit.solvers.least_squares.factor import Factor, join_targets
 from truefit.solvers.least_squares.moments import Moments, summarise
 from truefit.solvers.least_squares.plain_factor import PlainGram
 
@@ -23,7 +24,8 @@ SPARSE_GRAM_SIDE = (
     2048  # past this, factorising a Gram matrix of sparse data is slower than iterating
 )
 _SMALL_WORK = 1_000_000  # rows x columns² up to which doubled precision costs no more than plain
-_FEW_COLUMNS = 64  # a Gram matrix of so few is cheap, however few the rows
+_GROUP_TARGETS = 96
+_FEW_COLUMNS = 128  # a Gram matrix of so few is cheap, however few the rows
 _THREADED_COLUMNS = 64  # from here on, BLAS would start threads that then spin
 
 
@@ -62,7 +64,20 @@ class TallProblem:
     def moments(self) -> Moments:
         return summarise(self.batch, choose_units(self.batch, centre=self.centre))
 
+    @cached_property
+    def groups(self) -> list["TallProblem"]:
+        """Many targets go a group at a time, or their products with each other would dominate."""
+        X, Y, weights = self.batch.X, self.batch.Y, self.batch.weights
+        spans = row_blocks(Y.shape[1], max(_GROUP_TARGETS, X.shape[1]))
+        batches = [Batch(X, Y[:, span], weights) for span in spans] if len(spans) > 1 else []
+        return [TallProblem(batch, centre=self.centre) for batch in batches]
+
     def factorise(self, alpha: float) -> Factor:
+        if self.batch.Y.shape[1] > _GROUP_TARGETS and self.groups:
+            with serial_blas():
+                factors = [group.factorise(alpha) for group in self.groups]
+            if all(np.array_equal(factor.basis, factors[0].basis) for factor in factors):
+                return join_targets(factors)
         rows, columns = self.batch.X.shape
         if rows * (columns + self.batch.Y.shape[1] + 4) ** 2 > _SMALL_WORK:
             with serial_blas() if columns >= _THREADED_COLUMNS else nullcontext():
@@ -81,12 +96,22 @@ def is_tall(batch: Batch, *, positive: bool = False) -> bool:
 
 def solve(batch: Batch, alphas: Array, *, centre: bool, positive: bool = False) -> Solution:
     """`alphas` holds a penalty for each target."""
-    if is_tall(batch, positive=positive):
+    if is_tall(batch, positive=positive and (is_sparse(batch.X) or bool(alphas.any()))):
         return solve_factored(
             TallProblem(batch, centre=centre).factorise, alphas, positive=positive
         )
     with serial_blas():
-        return solve_wide(wide.Centred(batch, centre=centre), alphas, positive=positive)
+        values = batch.X.data if is_sparse(batch.X) else np.asarray(batch.X)
+        reach = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+        if not (0 < reach < 1e-100 or 1e100 < reach < np.inf):
+            return solve_wide(wide.Centred(batch, centre=centre), alphas, positive=positive)
+        # Squares would leave the range of float64.
+        A = wide.Centred(replace(batch, X=batch.X[:] / reach), centre=centre)
+        with np.errstate(over="ignore"):
+            found = solve_wide(A, np.minimum(alphas / reach / reach, 1e300), positive=positive)
+        values = found.singular_values()
+        values = None if values is None else values * reach
+        return replace(found, coef=found.coef / reach, row_gram=None, narrowed_values=values)
 
 
 def solve_moments(moments: Moments, alphas: Array, *, centre: bool, positive: bool) -> Solution:

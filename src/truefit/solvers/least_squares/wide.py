@@ -5,6 +5,7 @@ n x n system is used where it is well conditioned. Otherwise a dense A is rotate
 columns, and a sparse one is solved by iteration.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ from truefit.compute.blocks import reduce_blocks
 from truefit.compute.compile import REORDER, Array, kernel
 from truefit.compute.matrices import Compressed, NotFiniteError, compressed, is_sparse, round_up
 from truefit.compute.simd import LANES
-from truefit.solvers.least_squares.batch import Batch, Units
+from truefit.solvers.least_squares.batch import EPSILON, Batch, Units
 from truefit.solvers.least_squares.factor import noise_levels
 from truefit.solvers.least_squares.plain_factor import REFINABLE_GROWTH, error_growth
 from truefit.solvers.least_squares.plain_sums import gram_matrix
@@ -34,7 +35,7 @@ class Centred:
         values = batch.X.data if is_sparse(batch.X) else np.asarray(batch.X)
         if not (np.isfinite(values).all() and np.isfinite(batch.Y).all()):
             raise NotFiniteError
-        self.rounding, self.centre = batch.rounding, centre
+        self.batch, self.rounding, self.centre = batch, batch.rounding, centre
         if batch.present_rows < len(batch.Y):
             batch = batch[np.flatnonzero(batch.roots)]
         self.roots = roots = batch.roots
@@ -57,6 +58,11 @@ class Centred:
             if batch.weights is not None:
                 self.stored *= roots[:, None]
             self.unsubtracted = np.zeros(self.shape[1])
+
+    def densified(self) -> "Centred":
+        if not is_sparse(self.stored):
+            return self
+        return Centred(replace(self.batch, X=self.batch.X.toarray()), centre=self.centre)
 
     def times(self, coef: Array) -> Array:
         return np.asarray(
@@ -179,7 +185,10 @@ def narrow(A: Centred) -> tuple[Array, Array]:
     if not len(live):
         return np.zeros((A.shape[0], 0)), np.zeros((A.shape[1], 0))
     columns = A.stored[:, live]
-    rank = np.count_nonzero(linalg.svdvals(columns / A.noise[live]) > 1.0)
+    values = linalg.svdvals(columns / A.noise[live])
+    # The first is what independent noise in every column gives, the second the SVD's own error.
+    least = max(1 + np.sqrt(len(live) / A.shape[0]), max(columns.shape) * EPSILON * values[0])
+    rank = max(int(np.count_nonzero(values > least)), 1)
     rank = min(rank, A.shape[0] - A.centre)
     rotation, triangle, pivots = linalg.qr(columns.T, mode="economic", pivoting=True)
     V = np.zeros((A.shape[1], rank))

@@ -61,19 +61,22 @@ def from_points(points: Points, rows: Array, centre: Array | None = None) -> tup
         parts = (values, positions, X.indptr + np.arange(len(rows) + 1))
         return from_matrix(sparse.csr_array(parts, (len(rows), columns + 1))), points.sparse_centre
     if centre is None:  # of these rows, since other classes may lie far away
-        _sample_mean(points.dense, rows[:: len(rows) // 64 + 1].copy(), centre := np.empty(columns))
+        sample = rows[:: len(rows) // 32 + 1].copy()
+        _sample_median(points.dense, sample, np.empty(len(sample)), centre := np.empty(columns))
     _gather(points.dense, rows, centre, Z := np.empty((columns + 1, len(rows))))
     return from_matrix(Z.T), centre
 
 
 @kernel()
-def _sample_mean(X: Strided, rows: Array, mean: Array) -> None:
-    values, _, columns, down, across = X
-    for j in range(columns):
-        first, drift = values[rows[0] * down + j * across], 0.0
-        for row in rows:
-            drift += values[row * down + j * across] - first
-        mean[j] = first + drift / len(rows)
+def _sample_median(X: Strided, rows: Array, order: Array, median: Array) -> None:
+    """A mean would follow one wild row, and cost all the others their digits."""
+    for j in range(X.columns):
+        for count in range(len(rows)):
+            value, place = X.values[rows[count] * X.down + j * X.across], count
+            while place and order[place - 1] > value:
+                order[place], place = order[place - 1], place - 1
+            order[place] = value
+        median[j] = (order[len(rows) // 2] + order[(len(rows) - 1) // 2]) / 2
 
 
 @kernel()

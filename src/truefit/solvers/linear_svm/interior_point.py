@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from truefit.compute.blocks import row_blocks
-from truefit.compute.compile import REORDER, Array, kernel
+from truefit.compute.compile import REORDER, Array, kernel, subroutine
 from truefit.compute.threads import parallel_map
 from truefit.solvers.linear_svm import sweeps
 from truefit.solvers.linear_svm.design import Design
@@ -154,8 +154,10 @@ def _newton_step(sums: Array, theta: Array, pull: Array, factor: Array, step: Ar
     """Factorise the Gram matrix plus the penalty as L L', and solve. L's diagonal is inverted."""
     size = len(theta)
     for i in range(size):
-        row = factor[i]
-        for j in range(i + 1):
+        row, top = factor[i], i - i % 4 if i - i % 4 + 4 <= size else 0
+        if top == i > 0:
+            _start_four_rows(sums, factor, top)
+        for j in range(top, i + 1):
             earlier, left = factor[j], sums[j, i]
             for k in range(j):
                 left -= row[k] * earlier[k]
@@ -166,6 +168,24 @@ def _newton_step(sums: Array, theta: Array, pull: Array, factor: Array, step: Ar
                 row[i] = 1 / np.sqrt(pivot) if pivot > 0 else 0.0
         step[i] = sums[RIGHT, i] + pull[i] - (theta[i] if i < size - 1 else 0.0)
     _substitute(factor, step)
+
+
+@subroutine(fastmath=REORDER)
+def _start_four_rows(sums: Array, factor: Array, top: int) -> None:
+    """Their entries before column `top`, with each earlier row read once for all four."""
+    one, two, three, four = factor[top], factor[top + 1], factor[top + 2], factor[top + 3]
+    for j in range(top):
+        earlier = factor[j]
+        a, b, c, d = sums[j, top], sums[j, top + 1], sums[j, top + 2], sums[j, top + 3]
+        for k in range(j):
+            a, b = a - one[k] * earlier[k], b - two[k] * earlier[k]
+            c, d = c - three[k] * earlier[k], d - four[k] * earlier[k]
+        one[j], two[j], three[j], four[j] = (
+            a * earlier[j],
+            b * earlier[j],
+            c * earlier[j],
+            d * earlier[j],
+        )
 
 
 @kernel(fastmath=REORDER)

@@ -1,6 +1,7 @@
 """The program of `solvers/program.py` with a linear kernel, solved as a sum of hinges."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -14,6 +15,7 @@ from truefit.solvers.linear_svm.sweeps import Hinges
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
 
+_WILD = 1e4
 _MOST_ROTATED = 1 << 27  # values; a rotation makes sparse data dense
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
@@ -54,15 +56,15 @@ def _solve_firmly(points: Points, rows: Array, program: Program, max_iter: int) 
     if first.status is not Status.STALLED:
         return first
     span, most = np.ptp(program.targets), (program.high - program.low).max()
-    for cap in [*smaller_costs(first, span, most), np.inf]:
+    for cap in [*_tamed_costs(points, rows, program), *smaller_costs(first, span, most), np.inf]:
         capped = program._replace(
             low=np.maximum(program.low, -cap), high=np.minimum(program.high, cap)
         )
-        found = first if cap == np.inf else _solve_hinges(points, rows, capped, -1)
+        found = first if np.all(cap == np.inf) else _solve_hinges(points, rows, capped, -1)
         if found.status is Status.STALLED and len(rows) * points.X.shape[1] <= _MOST_ROTATED:
             anchors = _on_margin(points, rows, capped, found)
             found = _solve_rotated(points, rows, capped, -1, anchors, "full")
-        if found.status is Status.SOLVED and np.abs(found.beta).max() < 0.99 * cap:
+        if found.status is Status.SOLVED and np.all(np.abs(found.beta) < 0.99 * cap):
             return found
     return first
 
@@ -76,10 +78,25 @@ def smaller_costs(rough: Solution, span: float, most: float) -> list[float]:
     return [size * factor for factor in (4, 1e2, 1e4) if 0 < size * factor < most / 10]
 
 
+def _tamed_costs(points: Points, rows: Array, program: Program) -> list[Any]:
+    """A wild row can pull no harder than all the others together, which limits its beta."""
+    wild = (reach := _reach(points, rows)) > _WILD
+    others = (program.high - program.low) @ (reach * ~wild)
+    return [np.where(wild, 4 * others / np.maximum(reach, 1), np.inf)] if wild.any() else []
+
+
+def _reach(points: Points, rows: Array) -> Array:
+    """Each row's distance from the middle, over the typical one."""
+    X = points.X[rows]
+    sizes = np.asarray(abs(X if is_sparse(X) else X - np.median(X, axis=0)).sum(axis=1))
+    return np.asarray(sizes / (np.median(sizes) or sizes.mean() or 1.0))
+
+
 def _on_margin(points: Points, rows: Array, program: Program, rough: Solution) -> Array:
     errors = program.targets - points.X[rows] @ rough.weights - rough.intercept
     distance = np.abs(np.abs(errors) - program.epsilon)
-    return np.asarray(rows[~(distance > distance.min() + 1e-6 * np.ptp(program.targets))])
+    wild = _reach(points, rows) > _WILD  # these swamp the Gram matrix wherever they lie
+    return np.asarray(rows[wild | ~(distance > distance.min() + 1e-6 * np.ptp(program.targets))])
 
 
 def _solve_rotated(
@@ -95,7 +112,7 @@ def _solve_rotated(
         points.X[part].toarray() if is_sparse(points.X) else points.X[part]
         for part in (rows, anchors)
     )
-    centre = spanned.mean(axis=0)
+    centre = spanned[np.abs(spanned - np.median(X, axis=0)).sum(axis=1).argmin()]
     order = np.argsort(-np.ptp(X, axis=0), kind="stable")  # QR keeps small rows if they come last
     axes = linalg.qr((spanned - centre).T[order], mode=mode, pivoting=True)[0][np.argsort(order)]
     rotated, everyone = Points.of((X - centre) @ axes), np.arange(len(X))
