@@ -29,6 +29,7 @@ class KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._function = function
+        self._sources = _fingerprint(function.__module__)  # now, before the files can change
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -68,7 +69,7 @@ class KernelCache(FunctionCache):
         return Path(self.cache_path, f"{module}.{self._function.__name__}.{tag}.nbc")
 
     def _digest(self, payload: bytes) -> bytes:
-        return hashlib.sha256(_fingerprint(self._function.__module__) + payload).digest()
+        return hashlib.sha256(self._sources + payload).digest()
 
 
 @cache
