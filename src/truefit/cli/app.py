@@ -51,7 +51,8 @@ def fit(
     Parameters
     ----------
     file
-        A CSV or other text table, a workbook, Parquet, ARFF or LIBSVM; - is standard input.
+        A CSV or other text table, a workbook, Parquet, ARFF or LIBSVM; a folder or glob of CSV
+        or Parquet files; or - for standard input.
     target
         The column to predict: its name, its position from 1, first or last.
     out
@@ -179,7 +180,10 @@ def _spare_the_collector() -> None:
 def _sentence(error: Exception) -> str:
     text = " ".join(str(error).splitlines()).rstrip()
     if isinstance(error, MemoryError):
-        return "there is not enough memory for this table; use fewer rows or columns."
+        return (
+            "there is not enough memory for this table; use fewer rows or columns, or fit a "
+            'linear model in parts: pip install "truefit[dask]", and pass --scheduler local.'
+        )
     if isinstance(error, ValueError | OSError):
         return text if text.endswith((".", "?")) else f"{text}."
     return (

@@ -9,6 +9,7 @@ from scipy import special
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
 from truefit.evaluation.resampling import Cuts
+from truefit.linear_model import LinearRegression
 from truefit.model.columns import Category, Feature
 from truefit.model.learner import Learner
 from truefit.model.training import Scaled, least_squares, train
@@ -49,7 +50,11 @@ def describe_line(
         return [], ""
     if plan.ordered:
         groups = np.arange(len(y)) * min(_STRETCHES, len(y)) // len(y)
-    margins = _classical(learner) if learner.machine_.kind == "linear" else np.zeros(len(line))
+    margins = (
+        classical_margins(learner.exact_)
+        if learner.machine_.kind == "linear"
+        else np.zeros(len(line))
+    )
     method = "The intervals are those of least squares, which assume independent errors."
     if learner.machine_.kind != "linear" or groups is not None:
         margins = np.where(np.isnan(margins), np.nan, _resampled(learner, features, y, groups))
@@ -72,11 +77,11 @@ def describe_line(
     return found, method
 
 
-def _classical(learner: Learner) -> Array:
+def classical_margins(exact: LinearRegression) -> Array:
     try:
-        summary = learner.exact_.summary()
+        summary = exact.summary()
     except ValueError:  # no rows are left over to measure the error
-        return np.full(len(learner.exact_.coef_) + 1, np.nan)
+        return np.full(len(exact.coef_) + 1, np.nan)
     return np.asarray(summary.high - summary.coef)
 
 

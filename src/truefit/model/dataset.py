@@ -45,7 +45,7 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
     table = load_table(source, reading)
     name = table.find(target)
     group, time = (None if c is None else table.find(c) for c in (options.group, options.time))
-    dropped = _find_all(table, options.drop)
+    dropped = find_all(table, options.drop)
     if name in (group, time, *dropped):
         raise ModelError(f"{quoted(name)} is the target, so it is no --drop, --group or --time.")
     inputs = [column for column in table.names if column not in {name, group, *dropped}]
@@ -60,7 +60,7 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
     task, why = choose_task(frame[name], options.task, ridge=options.model == "ridge")
     y = target_values(frame[name], task)
     labels = sorted(pd.unique(y).tolist()) if task == "classification" else []
-    roles, remarks = assign_roles(frame[inputs], _find_all(table, options.keep))
+    roles, remarks = assign_roles(frame[inputs], find_all(table, options.keep))
     if not roles:
         raise ModelError(" ".join([f"{table.source} has no column to predict from.", *remarks]))
     notes = [why, *marker_classes(labels), *notes, *remarks]
@@ -89,7 +89,7 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
     )
 
 
-def _find_all(table: Table, wanted: tuple[str, ...]) -> list[str]:
+def find_all(table: Table, wanted: tuple[str, ...]) -> list[str]:
     """Each may be one column, or several with commas between."""
     found = []
     for text in wanted:

@@ -16,6 +16,7 @@ from truefit.model.cautions import table_findings
 from truefit.model.choice import follow_folds, make_plan
 from truefit.model.coefficients import describe_line
 from truefit.model.dataset import Dataset, gather
+from truefit.model.files.placement import needs_dask
 from truefit.model.fitted import Model
 from truefit.model.folds import forward_folds
 from truefit.model.learner import Learner, TableClassifier, TableRegressor
@@ -53,6 +54,10 @@ def fit(
     """
     reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
     wanted, how = FitOptions(**options), ReadOptions(**reading)
+    if needs_dask(source, wanted):
+        from truefit.model.files.fitting import fit_files
+
+        return fit_files(source, target, wanted, how, progress)
     return fit_dataset(gather(source, target, wanted, how), wanted, how, progress)
 
 
@@ -94,14 +99,14 @@ def fit_dataset(
     steps = int(evaluation.folds.max()) + 2
     report(steps, steps)
     table, independent = data.tables[0], groups is None and data.times is None
-    exact = independent and features.shape[1] <= min(_MOST_ROOT_FEATURES, data.rows - 2)
+    exact = learner.exact_ if independent and learner.machine_.kind == "linear" else None
     return Model(
         target=data.target,
         labels=data.labels,
         rows=data.rows,
         source=table.source,
         preparation=learner.preparation_,
-        machine=_with_intervals(learner, evaluation, exact),
+        machine=with_intervals(learner.machine_, exact, evaluation, data.rows),
         evaluation=evaluation,
         coefficients=coefficients,
         coefficient_note=intervals,
@@ -150,13 +155,12 @@ def _folds(data: Dataset, options: FitOptions) -> tuple[Any, str]:
     return folds, f"{len(folds)} fold{'s' * (len(folds) > 1)} forward in time"
 
 
-def _with_intervals(learner: Learner, evaluation: Evaluation, exact: bool) -> Machine:
+def with_intervals(machine: Machine, exact: Any, evaluation: Evaluation, rows: int) -> Machine:
     """Least squares on independent rows has exact intervals. Others go by their held-out errors."""
-    machine = learner.machine_
     if evaluation.task == "classification":
         return machine
-    if exact and machine.kind == "linear":
-        known = learner.exact_.uncertainty()
+    if exact is not None and len(exact.coef_) <= min(_MOST_ROOT_FEATURES, rows - 2):
+        known = exact.uncertainty()
         added = {
             "means": known.means,
             "root": known.root,

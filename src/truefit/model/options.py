@@ -75,6 +75,8 @@ class FitOptions(ScoreOptions):
         A second table to score on, in place of cross-validation.
     folds
         How many folds to cross-validate on.
+    scheduler
+        Fit the files on Dask: a scheduler's address, or local. Large folders go local by default.
     """
 
     model: ModelName = "auto"
@@ -84,6 +86,7 @@ class FitOptions(ScoreOptions):
     time: str | None = None
     test: str | None = None  # or, from Python, a path or a frame
     folds: int = 5
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -83,6 +83,11 @@ def train(
     estimator.fit(data.X[rows], data.y[rows], weights)
     if hasattr(estimator, "alpha_"):
         settings = {"alpha": float(estimator.alpha_)}
+    return keep(kind, settings, estimator, data)
+
+
+def keep(kind: Kind, settings: dict[str, float], estimator: Any, data: Scaled) -> Machine:
+    """The arrays of an estimator that was fitted on rows scaled as these are."""
     scaling = data.scaling
     if data.classify or kind == "svm":
         arrays = estimator.to_arrays()

@@ -1,7 +1,7 @@
 """The ways in: a whole table, or batches, from a file, a folder, a glob or a frame."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,22 +42,27 @@ def load_table(source: Any, options: ReadOptions | None = None) -> Table:
     return Table(parts, name, Typer(options, parts[0].origin, batched=False), as_typed)
 
 
-def read_batches(source: Any, options: ReadOptions | None = None) -> Iterator[Table]:
+def read_batches(
+    source: Any, options: ReadOptions | None = None, only: list[Path] | None = None
+) -> Generator[Table, None, None]:
     """Read what `load_table` reads, but delimited text and Parquet in bounded memory.
 
-    A column keeps the kind that it is first given, and numbers are always float64.
+    A column keeps the kind that it is first given, and numbers are always float64. `only` picks
+    some of a folder's or a glob's files.
     """
     options, typer = options or ReadOptions(), None
-    for part in _parts(source, options, Mode.BATCHES):
+    for part in _parts(source, options, Mode.BATCHES, only):
         typer = typer or Typer(options, part.origin, batched=True)
         yield Table([part], part.origin.name, typer)
 
 
-def _parts(source: Any, options: ReadOptions, mode: Mode) -> Iterator[Cells]:
+def _parts(
+    source: Any, options: ReadOptions, mode: Mode, only: list[Path] | None = None
+) -> Iterator[Cells]:
     if not isinstance(source, str | os.PathLike):
         yield frame_cells(source)
         return
-    files, header = find_files(source), None
+    files, header = only or find_files(source), None
     for file in files:
         try:
             for part in read_cells(file, options, mode):
