@@ -17,7 +17,6 @@ X = np.random.default_rng(0).normal(size=(60, 3))
 Y = X @ [1, 2, 3] + np.sin(np.arange(60))
 LABELS = np.array(["low", "middle", "up"])[np.digitize(Y, [-1, 1])]
 TUNED = {"Cs": [1], "gammas": [1], "cv": 2}
-EAGER = pytest.mark.xfail(reason="svm/tuned.py passes the result through np.asarray", strict=True)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +34,8 @@ EAGER = pytest.mark.xfail(reason="svm/tuned.py passes the result through np.asar
         (SVC(probability=True), LABELS, "predict_log_proba"),
         (TunedSVR(**TUNED), Y, "predict"),
         (TunedSVC(**TUNED), LABELS, "predict"),
-        pytest.param(TunedSVC(**TUNED), LABELS, "decision_function", marks=EAGER),
-        pytest.param(TunedSVC(**TUNED, probability=True), LABELS, "predict_proba", marks=EAGER),
+        (TunedSVC(**TUNED), LABELS, "decision_function"),
+        (TunedSVC(**TUNED, probability=True), LABELS, "predict_proba"),
     ],
 )
 def test_predictions_are_lazy_and_those_of_memory(model, y, method):

@@ -131,10 +131,10 @@ class RidgeCV(LinearModel):
         separately = self.alpha_per_target and targets > 1
         if self.scoring is None:
             results = np.square(errors, out=errors)
-            scores = -results.mean(axis=0 if separately else (0, 1))
+            scores = -results.mean(axis=1 if separately else (1, 2)).T
         else:
-            roots = batch.roots[:, None, None]
-            results = batch.Y[:, :, None] - np.divide(errors, roots, out=errors, where=roots > 0)
+            roots = batch.roots[:, None]
+            results = batch.Y - np.divide(errors, roots, out=errors, where=roots > 0)
             parts = list(range(targets)) if separately else [0 if flat else slice(None)]
             scores = np.array([self._scores(batch, results, part) for part in parts])
             scores = scores if separately else scores[0]
@@ -143,14 +143,15 @@ class RidgeCV(LinearModel):
         self.alpha_ = alphas[best] if separately else float(alphas[best])
         self.best_score_ = scores[range(targets), best] if separately else scores[best]
         if self.store_cv_results:
-            self.cv_results_ = (results[:, 0] if flat else results).astype(self.coef_.dtype)
+            by_row = np.moveaxis(results[:, :, 0] if flat else results, 0, -1)
+            self.cv_results_ = by_row.astype(self.coef_.dtype)
 
     def _scores(self, batch: Batch, predictions: Array, part: Any) -> list[float]:
         from sklearn.metrics import check_scoring
 
         scorer = check_scoring(self, self.scoring)
         extra = {} if batch.weights is None else {"sample_weight": batch.weights}
-        tried = np.moveaxis(predictions[:, part], -1, 0)
+        tried = predictions[:, :, part]
         return [scorer(_Echo(), guess, batch.Y[:, part], **extra) for guess in tried]
 
     def _fit_folds(self, batch: Batch, alphas: Array, flat: bool, params: dict[str, Any]) -> None:

@@ -94,16 +94,16 @@ class TunedSVC(Classifier, Search):
         self.verbose = verbose
         self.random_state = random_state
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> Any:
         """The best machine's decision values."""
         require_fitted(self, "best_estimator_")
-        return np.asarray(self.best_estimator_.decision_function(X))
+        return self.best_estimator_.decision_function(X)
 
     @available_if(has_probabilities)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         """The best machine's class probabilities."""
         require_fitted(self, "best_estimator_")
-        return np.asarray(self.best_estimator_.predict_proba(X))
+        return self.best_estimator_.predict_proba(X)
 
     def _read_rows(self, y: Any, count: int, weights: Array | None) -> tuple[Array, Rows]:
         y = read_target(self, y, count)

@@ -19,7 +19,7 @@ from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import parallel_map, serial_blas
 from truefit.solvers.least_squares import wide
 from truefit.solvers.least_squares.batch import Batch
-from truefit.solvers.least_squares.plain_factor import REFINABLE_GROWTH
+from truefit.solvers.least_squares.plain_factor import HARMLESS_GROWTH, REFINABLE_GROWTH
 from truefit.solvers.least_squares.solve import Solution, TallProblem, solve_factored, solve_wide
 
 _BLOCK_VALUES = 1 << 17
@@ -33,7 +33,7 @@ MOST_SPARSE_SIDE = 16_384  # the factorisation is dense: 2 GB at this size
 def leave_one_out(
     batch: Batch, alphas: Array, *, centre: bool
 ) -> tuple[Array, Callable[[Array], Solution]]:
-    """Errors (rows, targets, alphas), each times the root of its weight, and a way to refit."""
+    """Errors (alphas, rows, targets), each times the root of its weight, and a way to refit."""
     if is_sparse(batch.X) and min(batch.X.shape) > MOST_SPARSE_SIDE:
         raise ValueError(
             f"leave-one-out is limited to sparse data with at most {MOST_SPARSE_SIDE:,} rows or "
@@ -51,10 +51,10 @@ def _leave_one_out(
         problem = TallProblem(batch, centre=centre)
         return _tall_errors(problem, alphas), partial(solve_factored, problem.factorise)
     A = wide.Centred(batch, centre=centre)
-    errors = np.zeros((*batch.Y.shape, len(alphas)))
+    errors = np.zeros((len(alphas), *batch.Y.shape))
     U, squares = _row_directions(A, alphas.min())
     free = 1.0 - A.roots**2 / A.weight * centre
-    errors[batch.roots > 0] = _errors(U, squares, U.T @ A.b, A.b, free, alphas)
+    errors[:, batch.roots > 0] = _errors(U, squares, U.T @ A.b, A.b, free, alphas)
     return errors, partial(solve_wide, A)
 
 
@@ -64,22 +64,24 @@ def _errors(U: Array, squares: Array, along: Array, b: Array, free: Array, alpha
     spanned = free < _FULL_LEVERAGE
     free[spanned] = 0.0
     outside = np.where(spanned[:, None], 0.0, b - U @ along)
-    shrunk = (along[:, :, None] * unfitted[:, None, :]).reshape(
-        len(along), b.shape[1] * len(alphas)
-    )
-    residuals = (U @ shrunk).reshape(*b.shape, len(alphas)) + outside[:, :, None]
+    shrunk = (unfitted[:, :, None] * along[:, None]).reshape(len(along), len(alphas) * b.shape[1])
+    errors = (U @ shrunk).reshape(len(b), len(alphas), -1).swapaxes(0, 1) + outside
     with np.errstate(invalid="ignore"):  # a single row has no leave-one-out error
-        return np.asarray(residuals / (leverages @ unfitted + free[:, None])[:, None, :])
+        errors /= (unfitted.T @ leverages.T + free)[:, :, None]
+    return np.asarray(errors)
 
 
 def _tall_errors(problem: TallProblem, alphas: Array) -> Array:
     batch, factor = problem.batch, problem.factorise(0.0)
     X, Y = factor.reduced()
-    rotation, values = _left_singular(X)
+    squares, rotation = np.linalg.eigh(X @ X.T) if np.abs(X).max(initial=0) < 1e100 else ([], X)
+    if not (len(squares) and squares[0] * HARMLESS_GROWTH * len(squares) > squares[-1]):
+        rotation, values = _left_singular(X)
+        squares = values**2
     to_u = np.zeros((factor.features, factor.rank))
     to_u[factor.basis] = linalg.solve_triangular(factor.triangle, rotation)
     along, (x_means, y_means) = rotation.T @ Y, np.split(factor.means, [factor.features])
-    errors = np.empty((*batch.Y.shape, len(alphas)))
+    errors = np.empty((len(alphas), *batch.Y.shape))
 
     def fill(rows: slice) -> None:
         block = batch[rows]
@@ -87,9 +89,14 @@ def _tall_errors(problem: TallProblem, alphas: Array) -> Array:
         roots = block.roots[:, None]
         U *= roots
         free = 1.0 - roots[:, 0] ** 2 / factor.weight * factor.centred
-        errors[rows] = _errors(U, values**2, along, (block.Y - y_means) * roots, free, alphas)
+        errors[:, rows] = _errors(
+            U, np.asarray(squares), along, (block.Y - y_means) * roots, free, alphas
+        )
 
-    parallel_map(fill, row_blocks(len(errors), max(256, _BLOCK_VALUES // factor.features)))
+    parallel_map(
+        fill,
+        row_blocks(len(errors), max(256, _BLOCK_VALUES // (factor.features + errors[:, 0].size))),
+    )
     return errors
 
 
