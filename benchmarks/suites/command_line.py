@@ -96,6 +96,14 @@ def _demo(options, folder):
     print(f"demo\n    with nothing compiled {cold:.1f} s, afterwards {warm:.1f} s")
 
 
+def _example(options, folder):
+    ours, twin = Path(__file__).parents[2] / "examples" / "diabetes.py", folder / "twin.py"
+    twin.write_text(ours.read_text("utf-8").replace("truefit", "sklearn"), "utf-8")
+    os.environ["MPLBACKEND"] = "Agg"
+    commands = {"truefit": [sys.executable, ours], "scikit-learn": [sys.executable, twin]}
+    _race("examples/diabetes.py", commands, rounds=7)
+
+
 def _auto(file, target, rounds):
     def show(options, folder):
         if options.data is not None:
@@ -135,6 +143,7 @@ def _predict_and_score(options, folder):
 CASES = {
     "help": _help,
     "demo": _demo,
+    "example": _example,
     "banknote": _auto("banknote/bill_authentication.csv", "Class", 3),
     "bank-full": _auto("classification/bank-full.csv.gz", "y", 1),
     "linear": _linear,

@@ -74,10 +74,7 @@ def _errors(U: Array, squares: Array, along: Array, b: Array, free: Array, alpha
 def _tall_errors(problem: TallProblem, alphas: Array) -> Array:
     batch, factor = problem.batch, problem.factorise(0.0)
     X, Y = factor.reduced()
-    squares, rotation = np.linalg.eigh(X @ X.T) if np.abs(X).max(initial=0) < 1e100 else ([], X)
-    if not (len(squares) and squares[0] * HARMLESS_GROWTH * len(squares) > squares[-1]):
-        rotation, values = _left_singular(X)
-        squares = values**2
+    rotation, squares = _directions(X)
     to_u = np.zeros((factor.features, factor.rank))
     to_u[factor.basis] = linalg.solve_triangular(factor.triangle, rotation)
     along, (x_means, y_means) = rotation.T @ Y, np.split(factor.means, [factor.features])
@@ -89,14 +86,10 @@ def _tall_errors(problem: TallProblem, alphas: Array) -> Array:
         roots = block.roots[:, None]
         U *= roots
         free = 1.0 - roots[:, 0] ** 2 / factor.weight * factor.centred
-        errors[:, rows] = _errors(
-            U, np.asarray(squares), along, (block.Y - y_means) * roots, free, alphas
-        )
+        errors[:, rows] = _errors(U, squares, along, (block.Y - y_means) * roots, free, alphas)
 
-    parallel_map(
-        fill,
-        row_blocks(len(errors), max(256, _BLOCK_VALUES // (factor.features + errors[:, 0].size))),
-    )
+    block_rows = max(256, _BLOCK_VALUES // (factor.features + errors[:, 0].size))
+    parallel_map(fill, row_blocks(len(batch.Y), block_rows))
     return errors
 
 
@@ -113,16 +106,19 @@ def _row_directions(A: wide.Centred, least_alpha: float) -> tuple[Array, Array]:
             "some columns of this sparse X are so large beside the smallest alpha that "
             "leave-one-out would lose its digits; scale them, or pass cv=5 to use folds"
         )
-    U, values = _left_singular(wide.narrow(A.densified())[0])
-    return U, values**2
+    return _directions(wide.narrow(A.densified())[0])
 
 
-def _left_singular(matrix: Array) -> tuple[Array, Array]:
-    """U and s, each accurate even where the columns' sizes differ by many powers of ten."""
+def _directions(matrix: Array) -> tuple[Array, Array]:
+    """U and s², each accurate even where the columns' sizes differ by many powers of ten."""
     sizes = np.abs(matrix).max(axis=0, initial=0.0)
     if not sizes.any() or sizes.max() < _GRADED * sizes[sizes > 0].min():
+        if 0 < len(matrix) <= len(sizes) and sizes.max() < 1e100:
+            squares, U = np.linalg.eigh(matrix @ matrix.T)  # thrice as quick, if it is enough
+            if squares[0] * HARMLESS_GROWTH * len(squares) > squares[-1]:
+                return U, squares
         U, values, _ = np.linalg.svd(matrix, full_matrices=False)
-        return U, values
+        return U, values**2
     flipped = matrix.shape[0] < matrix.shape[1]  # Jacobi's method wants a tall matrix
     values, U, V, work, _, _ = linalg.lapack.dgejsv(matrix.T if flipped else matrix, joba=2)
-    return V if flipped else U, values * (work[0] / work[1])
+    return V if flipped else U, (values * (work[0] / work[1])) ** 2
