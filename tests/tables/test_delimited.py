@@ -28,6 +28,7 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "single spaces": CLEAN.replace(",", " "),
+    "spaces below a title of one word": "Sales\n\n" + CLEAN.replace(",", " "),
     "aligned spaces": "  " + CLEAN.replace(",", "   "),
     "commented header": "# " + CLEAN.replace(",", " "),
     "decimal commas": EUROPEAN,
@@ -242,3 +243,33 @@ def test_standard_input_is_read_without_loading_other_formats():
     done = subprocess.run([sys.executable, "-c", script], input=SAME["gzip"], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout.decode().strip() == str(EXPECTED | {"price": [1234.5, -0.25, 7.0, 8.75]})
+
+
+RECORDS = "shop,sold,price\n" + "".join(f"s{n},{n * n},{n + 0.5}\n" for n in range(1, 9))
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ",204,40",
+        "All 8 shops,204,40",
+        ",,40",
+        "Average,25.5,5",
+        "Total,204,40\nMean,25.5,5\nMax,64,8.5",
+        "Mean,25.5,5\nTotal,204,40",
+    ],
+)
+def test_sums_and_means_below_the_table_are_no_records(save, footer):
+    table = load_table(save(f"{RECORDS}{footer}\n"))
+    assert len(table) == 8
+    assert "below the table" in table.notes[0]
+
+
+@pytest.mark.parametrize("last", ["average,3,7", "Max,64,8.5", "giant,900,700", "s9,204,3"])
+def test_a_last_record_that_only_resembles_a_summary_is_kept(save, last):
+    assert len(read_table(save(f"{RECORDS}{last}\n"))) == 9
+
+
+def test_a_first_record_with_words_for_its_numbers_is_no_row_of_units(save):
+    with pytest.raises(TableError, match=r'row 2, column "sold" .* "failed"'):
+        read_table(save(RECORDS.replace("s1,1,1.5", "s1,failed,failed")))

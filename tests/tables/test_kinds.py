@@ -251,7 +251,7 @@ NAMES = ["id", "Body Mass", "quality", "2", "pH", "PH"]
 
 @pytest.mark.parametrize(
     ("wanted", "found"),
-    [(" bodymass", "Body Mass"), ("1", "id"), ("2", "2"), (2, "Body Mass"), ("Last", "PH")],
+    [(" bodymass", "Body Mass"), ("1", "id"), ("2", "2"), (2, "2"), (1, "id"), ("Last", "PH")],
 )
 def test_a_column_is_found_by_name_or_position(wanted, found):
     assert find_column(NAMES, wanted) == found

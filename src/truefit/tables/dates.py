@@ -37,6 +37,7 @@ _FORMS = (
     rf"{_MONTH}[-/ ](?P<year>\d{{4}})",
     _YEAR_AND_MONTH,
 )
+_HOURS = r"^(?P<h>\d{1,4}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?(?: ?(?P<half>[ap])m)?$"
 _SERIAL_EPOCH = np.datetime64("1899-12-30", "us")
 _SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119; a smaller number is more likely a year
 
@@ -75,6 +76,18 @@ def parse_dates(text: pa.ChunkedArray, first: str | None, serials: bool = False)
     if first and not np.array_equal(readings["day"], readings["month"], equal_nan=True):
         readings = {first: readings[first]}
     return Parsed(*best_fitting(readings, present))
+
+
+def parse_hours(cells: list[str | None]) -> np.ndarray:
+    """Times of day and durations, such as 1:30 PM and 100:30:15, in hours. Any other is NaN."""
+    found = pc.extract_regex(pc.utf8_lower(pa.array(cells, pa.string())), _HOURS)
+    *parts, half = found.flatten()
+    hour, minute, second = (
+        pc.utf8_lpad(part, 1, "0").cast(pa.float64()).to_numpy(zero_copy_only=False)
+        for part in parts
+    )
+    hour = np.where(flags(pc.not_equal(half, "")), hour % 12, hour)
+    return np.asarray(hour + 12 * flags(pc.equal(half, "p")) + minute / 60 + second / 3600)
 
 
 def _from_serials(text: pa.ChunkedArray) -> np.ndarray:

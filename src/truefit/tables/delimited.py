@@ -15,9 +15,10 @@ from truefit.compute.threads import thread_budget
 from truefit.tables.cells import Cells, Origin, blank_rows, flags
 from truefit.tables.dialect import Dialect, aligned_from, detect_dialect, whole_rows
 from truefit.tables.errors import TableError, check_cells, check_columns, counted
-from truefit.tables.layout import SAMPLE_ROWS, Layout, find_layout, looks_like_value, trim
+from truefit.tables.layout import SAMPLE_ROWS, Layout, find_layout, looks_like_value
 from truefit.tables.options import ReadOptions
 from truefit.tables.shortcut import read_quickly
+from truefit.tables.trimming import trim
 
 _PARSE_BYTES = 1 << 20  # one thread's share of a block at a time
 _SAMPLE_BYTES = 4 << 20  # of very wide rows, a few are enough
@@ -56,7 +57,9 @@ def read_delimited(
     origin.delimiter = dialect.delimiter
     name = _DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
     origin.how.append(f"{name}-separated text" if len(header) > 1 else "text")
-    parsed = _parse(chain([first], blocks), dialect, header, layout.start, origin)
+    parsed = _parse(
+        chain([first], blocks), dialect, header, layout.start, origin, options.blank_rows
+    )
     if path and len(rows[-1]) == len(header):
         parse_text = partial(_parse_any_block, dialect=dialect, source=origin.name)
         if columns := read_quickly(path, dialect, rows, layout.start, origin, parse_text):
@@ -126,7 +129,12 @@ def read_arff(first: bytes, rest: Iterator[bytes], origin: Origin) -> Iterator[C
 
 
 def _parse(
-    blocks: Iterable[bytes], dialect: Dialect, header: list[str], start: int, origin: Origin
+    blocks: Iterable[bytes],
+    dialect: Dialect,
+    header: list[str],
+    start: int,
+    origin: Origin,
+    blanks_count: bool | None = None,
 ) -> Iterator[Cells]:
     done, width = 0, len(header)
     for block in blocks:
@@ -141,7 +149,11 @@ def _parse(
                 f"{counted(width, 'column')} of the table; put quotes around a cell that holds "
                 "the delimiter, or set --delimiter or --skip-rows."
             )
-        yield Cells(table.select(range(width)).rename_columns(header), rows, origin)
+        cells = Cells(table.select(range(width)).rename_columns(header), rows, origin)
+        if blanks_count and width > 1 and blank_rows(table).any():
+            # Arrow reads an empty line as it does ",,", and only the latter is a record.
+            cells = cells.keep(np.fromiter(map(bool, dialect.rows(block)), bool)[skipped:])
+        yield cells
 
 
 def _parse_any_block(block: bytes, width: int, dialect: Dialect, source: str) -> pa.Table:

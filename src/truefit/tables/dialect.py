@@ -83,7 +83,8 @@ def _is_aligned(lines: list[bytes]) -> bool:
     if len(run) == len(lines) and min(map(len, words)) > 2:
         return True
     numbers = all(re.fullmatch(r"[-+\d.,eE]+", word) for word in words[-1])
-    if len(lines[0].split()) == 1 and len(run) == len(lines) - 1 and not numbers:
+    named = not any(map(looks_like_value, run[0].decode(errors="ignore").split()))
+    if len(lines[0].split()) == 1 and len(run) == len(lines) - 1 and not (numbers or named):
         return False  # one column, of addresses or of dates with times
     return all(len(row) > 1 and any(map(looks_like_value, row)) for row in words[1:] or words)
 

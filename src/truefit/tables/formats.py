@@ -14,9 +14,9 @@ import pyarrow as pa
 from truefit.tables.cells import Cells, Origin, column_of
 from truefit.tables.delimited import read_arff, read_delimited
 from truefit.tables.errors import MAX_CELLS, TableError, check_cells, check_columns, check_expansion
-from truefit.tables.layout import without_margins
 from truefit.tables.options import Format, ReadOptions
 from truefit.tables.sources import Source, open_source
+from truefit.tables.trimming import without_margins
 
 FEATURE = "feature_"  # and its index, in a LIBSVM file
 
@@ -162,7 +162,11 @@ def frame_cells(frame: Any) -> Cells:
 
 
 def _series_cells(series: pd.Series) -> pa.Array:
-    if series.dtype != object and not isinstance(series.dtype, pd.PeriodDtype):
+    categorical = isinstance(series.dtype, pd.CategoricalDtype)
+    dtype = series.cat.categories.dtype if categorical else series.dtype
+    if isinstance(dtype, pd.IntervalDtype | pd.PeriodDtype):
+        series = series.astype("str")  # as pandas shows them: (0, 10] and 2024-01
+    if series.dtype != object:
         try:
             return pa.array(series)
         except (pa.ArrowException, TypeError):

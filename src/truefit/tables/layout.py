@@ -1,15 +1,12 @@
-"""Where the table lies among a file's rows: titles above it, its header, totals below it."""
+"""Where the table lies among a file's rows: titles above it, its header, a row of units."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-import numpy as np
-import pyarrow as pa
-
-from truefit.tables.cells import Cells, Origin, blank_cells, blank_rows, spelled
+from truefit.tables.cells import Origin
 from truefit.tables.errors import TableError, counted, quoted
 from truefit.tables.markers import MARKERS
 from truefit.tables.options import ReadOptions
@@ -20,8 +17,6 @@ _VALUE = re.compile(
     r"[-+−(]?[$€£¥]? ?[-+]?[.,]?\d[\d\s.,:/'’T+-]*(e[-+]?\d+)?\)?( ?[%$€£Z]| [ap]m)?|true|false",
     re.IGNORECASE,
 )
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|總計|итого):?", re.I)
-_FOOTER_ROWS = 20  # further from the end, nothing is taken for a footer
 
 Row = Sequence[str]
 
@@ -36,7 +31,7 @@ def looks_like_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
-def _filled(row: Row) -> int:
+def filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
@@ -46,7 +41,7 @@ class _Sample:
     def __init__(self, rows: list[Row]) -> None:
         used = [row for row in rows if any(row)]
         self.rows, self.body = rows, used[len(used) // 2 :][-40:]
-        self.fill = median_low(map(_filled, self.body))
+        self.fill = median_low(map(filled, self.body))
         self.value_columns = []
         for column in range(max(map(len, self.body))):
             values, words = self._sort([row[column] for row in self.body if column < len(row)])
@@ -63,7 +58,7 @@ class _Sample:
         return self._sort([row[column] for column in self.value_columns if column < len(row)])
 
     def could_be_header(self, row: Row) -> bool:
-        if _filled(row) * 2 <= self.fill and not (len(row) == 2 and not row[0] and row[1]):
+        if filled(row) * 2 <= self.fill and not (len(row) == 2 and not row[0] and row[1]):
             return False
         if not self.value_columns:
             return True
@@ -99,12 +94,12 @@ class _Sample:
             )
             if self.could_be_header(row) and not slip:  # a word among the first row's numbers
                 rank = (len(set(row) - {""}), after_gap and (best is None or self.fill <= 2))
-                if (_filled(row) > widest_record or after_gap) and rank > best_rank:
+                if (filled(row) > widest_record or after_gap) and rank > best_rank:
                     best, best_rank = index, rank
                 if not self.value_columns:
                     break
             elif self.values_and_words(row)[0]:
-                widest_record = max(widest_record, _filled(row))
+                widest_record = max(widest_record, filled(row))
                 records += best is not None
                 # Only a few details such as "Exported, 2024-01-31" may stand above the header.
                 detail = max(widest_record, best_rank[0]) <= 2 and not looks_like_value(row[0])
@@ -128,11 +123,15 @@ class _Sample:
         if index + 1 >= len(self.rows) or not self.value_columns:
             return False
         row, below = self.rows[index], self.rows[index + 1 :]
-        if _filled(row) > 1 and all(re.fullmatch(r"(:?[-=]+:?)?", cell) for cell in row):
+        if filled(row) > 1 and all(re.fullmatch(r"(:?[-=]+:?)?", cell) for cell in row):
             return True
         values, words = self.values_and_words(row)
         marked = any(re.fullmatch(r"[(\[].*[)\]]|[$€£¥%]|°[CF]", word) for word in words)
-        several = len(words) > 1 and not any(word[0] in "<>" for word in words)
+        named = any(  # a record has a name or a class beside its numbers, and units have none
+            cell.lower() not in MARKERS and column not in self.value_columns
+            for column, cell in enumerate(row)
+        )
+        several = len(words) > 1 and not (named or any(word[0] in "<>" for word in words))
         return (
             not values
             and (marked or several)
@@ -146,7 +145,7 @@ class _Sample:
     def first_record(self) -> int:
         """Without a header, only a lone cell of text is taken for a title."""
         for index, row in enumerate(self.rows):
-            lone = _filled(row) == 1 and self.fill > 1 and not any(map(looks_like_value, row))
+            lone = filled(row) == 1 and self.fill > 1 and not any(map(looks_like_value, row))
             if any(row) and not (lone and (len(row) == 1 or 0 in self.value_columns)):
                 return index
         return 0
@@ -178,76 +177,3 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, origin: Origin) -> La
     if units is None and (units := int(sample.is_units(top + 1))):
         origin.note(f"Skipped row {skipped + top + 2} as a row of units (--unit-rows overrides).")
     return Layout(skipped + top, skipped + top + 1 + (units or 0))
-
-
-def trim(batches: Iterator[Cells], options: ReadOptions) -> Iterator[Cells]:
-    """Leave out blank rows, and the footer at the end of the last batch."""
-    held, reach = None, max(_FOOTER_ROWS, options.footer_rows or 0)
-    for batch in batches:
-        batch = batch.keep(~blank_rows(batch.table))
-        if held is not None and min(len(held.rows), len(batch.rows)) <= reach:
-            table = pa.concat_tables([held.table, batch.table])
-            batch = Cells(table, np.concatenate([held.rows, batch.rows]), batch.origin)
-        elif held is not None:
-            yield held
-        held = batch
-    if held is not None:
-        footer = _count_footer(held) if options.footer_rows is None else options.footer_rows
-        end = max(0, len(held.rows) - footer)
-        yield Cells(held.table.slice(0, end), held.rows[:end], held.origin)
-
-
-def _count_footer(cells: Cells) -> int:
-    table, count = cells.table.slice(max(0, len(cells.rows) - _FOOTER_ROWS)), 0
-    typed = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
-    rows = [[spelled(cell).strip() for cell in row] for row in typed]
-    numbers = cells.rows[len(cells.rows) - len(rows) :]
-    for index in range(len(rows) - 1, 0, -1):
-        row = rows[index]
-        if _filled(row) == 1 and row[0] and len(row) > 1 and not looks_like_value(row[0]):
-            # A remark. A row with one cell filled is told from it by the gap, or by its commas.
-            apart = numbers[index] - numbers[index - 1] > 1 and _filled(rows[index - 1]) > 1
-            bare = cells.origin.delimiter and typed[index][1] is None
-            if apart or (bare and (" " in row[0] or not row[0][0].isalnum())):
-                count = len(rows) - index
-        elif _is_total(row, rows[:index]):
-            count = len(rows) - index
-        else:
-            break
-    if count:
-        cells.origin.note(
-            f"Skipped {counted(count, 'row')} below the table, starting with "
-            f"{quoted(next(filter(None, rows[-count])))} in row {numbers[-count]:,} "
-            "(--footer-rows overrides)."
-        )
-    return count
-
-
-def _is_total(row: Row, above: Sequence[Row]) -> bool:
-    words = [(at, cell) for at, cell in enumerate(row) if cell and not looks_like_value(cell)]
-    if len(words) != 1 or len(above) < 2 or _filled(row) < 2:
-        return False
-    at, word = words[0]
-    return bool(_TOTAL.fullmatch(word)) and all(other[at] != word for other in above)
-
-
-def without_margins(batches: Iterator[Cells]) -> Iterator[Cells]:
-    """Leave out the columns with neither a name nor, in the first batch, a value."""
-    margins = None
-    for batch in batches:
-        table = batch.table
-        if margins is None:
-            unnamed = [at for at, name in enumerate(table.column_names) if not name.strip()]
-            margins = {at for at in unnamed if blank_cells(table.column(at)).all()}
-            if not batch.origin.has_header:  # positions are the names, so only the end may go
-                last = max(set(range(table.num_columns)) - margins, default=0)
-                margins = {at for at in margins if at > last}
-        else:
-            for at in margins:
-                if not (blank := blank_cells(table.column(at))).all():
-                    raise TableError(
-                        f"row {batch.rows[blank.argmin()]:,} of {batch.origin.name} has a value "
-                        f"in column {at + 1}, which has no name and is empty before; name it."
-                    )
-        kept = [at for at in range(table.num_columns) if at not in margins]
-        yield Cells(table.select(kept), batch.rows, batch.origin)

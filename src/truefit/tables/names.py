@@ -55,7 +55,7 @@ def find_column(names: Iterable[str], wanted: str | int, source: str = "the tabl
     1 or "first" for the first column, -1 or "last" for the last.
     """
     known, text = list(names), str(wanted)
-    alike = [] if isinstance(wanted, int) else _alike(known, text)
+    alike = _alike(known, text)
     if len(alike) == 1:
         return alike[0]
     if alike:

@@ -35,6 +35,8 @@ class ReadOptions:
         How many rows lie between the names and the data.
     footer_rows
         How many rows at the end are not data, blank ones aside.
+    blank_rows
+        Whether rows of empty cells inside the table are data; by default, only when predicting.
     sheet
         The workbook's sheet, by name or by position from 1.
     missing
@@ -58,6 +60,7 @@ class ReadOptions:
     skip_rows: int | None = None
     unit_rows: int | None = None
     footer_rows: int | None = None
+    blank_rows: bool | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     day_first: bool | None = None

@@ -123,6 +123,15 @@ class Table:
                 typed[name] = shared[address] if address in shared else values.copy()
         return pd.DataFrame(typed, index=pd.RangeIndex(len(self)), copy=False)
 
+    def categories(self, column: str) -> dict[str, Any]:
+        """A categorical column is typed as text. These are its own numbers or booleans, by that."""
+        cells = self._cells.column(self.names.index(column))
+        if not pa.types.is_dictionary(cells.type):
+            return {}
+        values = pa.chunked_array([cells.cast(cells.type.value_type).unique()])
+        pairs = zip(as_text(values).to_pylist(), values.to_pylist(), strict=True)
+        return {text: value for text, value in pairs if isinstance(value, int | float)}
+
     def with_columns(self, added: Mapping[str, Any] | pd.DataFrame) -> pa.Table:
         """The cells as typed and then new columns, for `write_batches`.
 

@@ -13,9 +13,10 @@ import python_calamine as calamine
 
 from truefit.tables.cells import Cells, Origin, column_of, spelled
 from truefit.tables.errors import TableError, check_cells, check_expansion, listed, quoted
-from truefit.tables.layout import SAMPLE_ROWS, find_layout, trim
+from truefit.tables.layout import SAMPLE_ROWS, find_layout
 from truefit.tables.options import ReadOptions
 from truefit.tables.sources import Source
+from truefit.tables.trimming import trim
 
 
 def read_workbook(source: Source, options: ReadOptions, origin: Origin) -> Iterator[Cells]:
