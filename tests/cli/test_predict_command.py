@@ -109,3 +109,18 @@ def test_a_closed_pipe_ends_the_command_quietly(run, model):
         process.stdout.close()
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode != 0
+
+
+def test_a_row_of_gaps_keeps_its_place(run, model):
+    Path("new.csv").write_text("area,age,town\n,,\n70,1,Ash\n,,\n\n80,2,Ash\n,,\n,,\n")
+    made = as_text(run("predict m new.csv").out)
+    assert made["area"].tolist() == ["", "70", "", "80"]
+    assert made["flag"][2] == "missing: area; missing: age; missing: town"
+    assert len(model.predict("new.csv")) == 4
+    assert len(as_text(run("predict m new.csv --no-blank-rows").out)) == 2
+
+
+def test_a_gap_in_a_lone_column_keeps_its_place(run):
+    truefit.fit(homes()[["area", "price"]], "price", model="linear").save("m")
+    Path("new.csv").write_text('area\n70\n\n""\n80\n\n')
+    assert as_text(run("predict m new.csv").out)["area"].tolist() == ["70", "", "", "80"]

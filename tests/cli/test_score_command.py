@@ -83,3 +83,20 @@ def test_a_stream_gets_the_scores_of_the_whole(run, monkeypatch, task):
         if metric != "max_error":
             width = other["high"] - other["low"]
             assert score["high"] - score["low"] == pytest.approx(width, rel=0.35)
+
+
+@pytest.mark.parametrize(
+    ("rows", "found"),
+    [("yes,1\nno,0\n", True), ("yes,Yes\nno,no\n", True), ("yes,no\nno,no\n", False)],
+)
+def test_predictions_that_spell_the_classes_otherwise_are_pointed_out(run, rows, found):
+    Path("s.csv").write_text("t,p\n" + rows * 30)
+    codes = [each["code"] for each in run(f"{SCORE} --json").json["findings"]]
+    assert ("unknown-class" in codes) == found
+
+
+def test_a_score_of_quantities_makes_a_few_whole_numbers_quantities(run):
+    Path("s.csv").write_text("t,p\n" + "4,1\n5,2\n6,3\n" * 10)
+    scores = run(f"{SCORE} --threshold 5 --json").json["scores"]
+    assert scores["thresholded_ape"]["value"] == pytest.approx(17 / 30)
+    assert run(f"{SCORE} --metric mae --json").json["scores"]["mae"]["value"] == 3

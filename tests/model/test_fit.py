@@ -195,7 +195,9 @@ def test_a_class_that_only_the_test_table_has_counts_as_missed():
     [
         ([0, 1], {}, [0, 1]),
         ([1.0, 2.0, 3.0, np.nan], {}, [1, 2, 3]),
-        ([0.5, 1.5], {}, ["0.5", "1.5"]),
+        ([0.5, 1.5], {}, [0.5, 1.5]),
+        ([1, 2, 3], {"metric": "MAE"}, []),
+        ([1, 2, 3], {"threshold": 2}, []),
         ([True, False], {}, [False, True]),
         (["None", "NA", "Mild"], {}, ["Mild", "NA", "None"]),
         (list(range(12)), {}, []),
@@ -280,3 +282,44 @@ def test_real_tables(real_data, file, target, left_out, least):
     assert model.evaluation.scores[model.evaluation.headline].value > least
     assert ("leak" in codes(model)) == ("bike" in file)
     np.testing.assert_array_equal(model.predict(real_data / file), model.predict(frame))
+
+
+@pytest.mark.parametrize("classes", [(2, 10), (False, True), (0.1 + 0.2, 2.5), ("a", "b")])
+@pytest.mark.parametrize("dtype", [None, "category"])
+def test_predictions_equal_the_classes_as_the_frame_holds_them(classes, dtype, tmp_path):
+    frame = blobs(names=classes)
+    frame["kind"] = pd.Series(list(classes) * 100, dtype=dtype)
+    truefit.fit(frame, "kind", model="linear").save(tmp_path / "m")
+    assert np.mean(truefit.load(tmp_path / "m").predict(frame) == frame["kind"].tolist()) > 0.8
+
+
+def test_a_frame_with_numbered_columns_is_fitted_to_the_column_of_that_name():
+    frame = pd.DataFrame(homes()[["area", "price", "age"]].to_numpy())
+    model = truefit.fit(frame, 1, model="linear")
+    assert np.corrcoef(model.predict(frame), frame[1])[0, 1] > 0.9
+
+
+def test_bins_and_periods_are_categories():
+    frame = homes()
+    frame["area"] = pd.cut(frame["area"], [0, 60, 100, 200])
+    frame["quarter"] = pd.period_range("2020Q1", periods=4, freq="Q").repeat(50).astype("category")
+    model = truefit.fit(frame, "price", model="linear")
+    assert {"area = (0, 60]", "quarter = 2020Q3"} <= {c.name for c in model.coefficients}
+
+
+def test_times_of_day_are_numbers_with_a_daily_cycle(tmp_path):
+    minutes = np.random.default_rng(0).integers(24 * 60, size=200)
+    frame = pd.DataFrame({"at": [f"{m // 60}:{m % 60:02}" for m in minutes]})
+    frame["y"] = minutes / 60 + 5 * np.sin(2 * np.pi * minutes / 1440)
+    truefit.fit(frame, "y", model="linear").save(tmp_path / "m")
+    new = pd.DataFrame({"at": ["06:00", "6:00:00 PM", "12:00 pm", "noon"]})
+    made = truefit.load(tmp_path / "m").predict_table(new)
+    np.testing.assert_allclose(made["prediction"][:3], [11, 13, 12])
+    assert made["flag"].tolist() == ["", "", "", "missing: at; not a time: at"]
+
+
+def test_an_overfitted_model_is_not_advised_to_become_itself():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(80, 60))).assign(y=["a", "b"] * 40)
+    found = {f.code: f.message for f in truefit.fit(frame, "y", model="linear").evaluation.findings}
+    assert found["overfit"].endswith("try fewer columns or more rows.")

@@ -54,7 +54,7 @@ def evaluate(
     ----------
     estimator : cloned for each fold, and itself left as it is.
     cv : a number of shuffled folds (5 by default), a splitter, or (train, test) pairs.
-    groups : a label for each row. A group is never in both a training set and its test set.
+    groups : a label for each row. Our folds keep each group together; a splitter is given them.
     metrics : names, functions of (y_true, y_pred), or a dictionary of either. They come first,
         and every other fitting metric follows.
     threshold : adds `thresholded_ape` with this threshold.

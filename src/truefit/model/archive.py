@@ -5,8 +5,9 @@ import json
 import math
 import os
 import zipfile
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal, get_args, get_origin
 
 import numpy as np
 from numpy.lib import format as npy
@@ -51,6 +52,26 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def damaged(path: Path, cause: object) -> ModelError:
     return ModelError(f"{path} is damaged or cut short ({cause}); copy it or fit it again.")
+
+
+def require_declared_types(part: Any) -> None:
+    """JSON holds anything anywhere, so check a dataclass that was filled from it."""
+    for field in fields(part):
+        if not _is_of(getattr(part, field.name), field.type):
+            raise ValueError(f"its {field.name} has an impossible value")
+
+
+def _is_of(value: Any, declared: Any) -> bool:
+    origin, arguments = get_origin(declared), get_args(declared)
+    if origin is Literal:
+        return value in arguments
+    if origin is list:
+        return isinstance(value, list) and all(_is_of(each, arguments[0]) for each in value)
+    if declared is Any:  # a label or a level
+        return not isinstance(value, list | dict)
+    if declared is float:
+        return isinstance(value, int | float) and not math.isnan(value)
+    return isinstance(value, dict if origin is dict else declared)
 
 
 def _read(file: BinaryIO, path: Path) -> tuple[dict[str, Any], dict[str, Array]]:

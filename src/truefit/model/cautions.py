@@ -9,6 +9,7 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.evaluation import Finding
 from truefit.model.dataset import Dataset
+from truefit.model.machine import Kind
 from truefit.tables.errors import listed, quoted
 
 _SAMPLED_ROWS = 20_000
@@ -19,12 +20,14 @@ _LEAST_DATED = 30
 _ALIKE = 0.5  # the correlation of neighbours in time from which shuffled folds flatter
 
 
-def table_findings(data: Dataset, found: list[Finding], shuffled: bool) -> list[Finding]:
+def table_findings(
+    data: Dataset, found: list[Finding], kind: Kind, shuffled: bool
+) -> list[Finding]:
     own = [_missing_code(data), _time_order(data) if shuffled else None]
-    return [_in_table_terms(each, data) for each in found] + [each for each in own if each]
+    return [_in_table_terms(each, data, kind) for each in found] + [each for each in own if each]
 
 
-def _in_table_terms(finding: Finding, data: Dataset) -> Finding:
+def _in_table_terms(finding: Finding, data: Dataset, kind: Kind) -> Finding:
     message = finding.message
     if finding.code == "duplicates" and "example" in finding.evidence:
         original, copy = map(data.place, finding.evidence["example"])
@@ -32,9 +35,10 @@ def _in_table_terms(finding: Finding, data: Dataset) -> Finding:
         message = re.sub(r"\(counting from 1[^)]*\)", lambda _: where, message)
         message = message.replace(", or use the default folds", "")
     elif finding.code == "overfit":
-        ridge = "--model ridge" if data.task == "regression" else "--model linear-svm"
-        message = re.sub(r"a stronger penalty \([^)]*\)", ridge, message)
+        stiffer = {"linear": "--model ridge, ", "svm": "--model linear, "}.get(kind, "")
+        message = re.sub(r"a stronger penalty \([^)]*\), ", stiffer, message)
     elif finding.code == "not-converged":
+        message = re.sub(r" \(.*\),", ",", message)  # the solver's advice is for Python's users
         message = message.replace("Scale the columns, or raise max_iter.", "Try another --model.")
     return replace(finding, message=message)
 

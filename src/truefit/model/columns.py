@@ -11,6 +11,7 @@ import pandas as pd
 
 from truefit.compute.compile import Array
 from truefit.tables import Kind
+from truefit.tables.dates import parse_hours
 from truefit.tables.kinds import spelling
 
 MOST_LEVELS = 200  # of a category; rarer values share one feature
@@ -24,6 +25,11 @@ _EPOCH = np.datetime64(0, "us")
 WEEKEND = "is on a weekend"
 OUTSIDE, MISSING = "outside training range", "missing"
 UNSEEN, RARE = "unseen category", "rare or unseen category"
+_TERMS = {
+    "year": ["(season, sine)", "(season, cosine)"],
+    "week": [WEEKEND],
+    "day": ["(time of day, sine)", "(time of day, cosine)"],
+}
 
 
 class Feature(NamedTuple):
@@ -107,19 +113,36 @@ class Date(Number):
         return np.asarray((column.to_numpy() - _EPOCH) / _DAY)
 
     def _terms(self) -> list[str]:
-        terms = {
-            "year": ["(season, sine)", "(season, cosine)"],
-            "week": [WEEKEND],
-            "day": ["(time of day, sine)", "(time of day, cosine)"],
-        }
-        return ["(per day)", *(term for cycle in self.cycles for term in terms[cycle])]
+        return ["(per day)", *(term for cycle in self.cycles for term in _TERMS[cycle])]
 
     def _expand(self, values: Array) -> list[Array]:
         parts = [values - self.low]
         for cycle in self.cycles:
-            angle = 2 * np.pi * (values / (_YEAR if cycle == "year" else 1) % 1)
-            parts += [_is_weekend(values)] if cycle == "week" else [np.sin(angle), np.cos(angle)]
+            period = _YEAR if cycle == "year" else 1
+            parts += [_is_weekend(values)] if cycle == "week" else _cycle(values / period)
         return parts
+
+
+@dataclass(frozen=True)
+class Clock(Number):
+    """Text such as 13:45 or 1:45:00 PM as hours and, if training stays within a day, its cycle."""
+
+    role: ClassVar[str] = "clock"
+
+    @staticmethod
+    def _values(column: pd.Series) -> Array:
+        codes, values = _factorise(column)
+        return np.asarray(parse_hours(values)[codes])
+
+    def doubts(self, column: pd.Series) -> dict[str, Array]:
+        unread = np.isnan(self._values(column)) & column.notna().to_numpy()
+        return super().doubts(column) | {"not a time": unread}
+
+    def _terms(self) -> list[str]:
+        return ["(per hour)", *_TERMS["day"] * (self.high <= 24)]
+
+    def _expand(self, values: Array) -> list[Array]:
+        return [values, *_cycle(values / 24) * (self.high <= 24)]
 
 
 @dataclass(frozen=True)
@@ -171,7 +194,7 @@ class Category:
 
 
 Column = Number | Category
-BY_ROLE: dict[str, type[Column]] = {kind.role: kind for kind in (Number, Date, Category)}
+BY_ROLE: dict[str, type[Column]] = {kind.role: kind for kind in (Number, Date, Clock, Category)}
 
 
 def _describe(values: Array) -> tuple[float, bool, float, float]:
@@ -184,6 +207,11 @@ def _describe(values: Array) -> tuple[float, bool, float, float]:
         sample = present[np.random.default_rng(0).integers(len(present), size=_MEDIAN_ROWS)]
     gaps = len(present) < len(values)
     return float(np.median(sample)), gaps, float(present.min()), float(present.max())
+
+
+def _cycle(turns: Array) -> list[Array]:
+    angle = 2 * np.pi * (turns % 1)
+    return [np.sin(angle), np.cos(angle)]
 
 
 def _is_weekend(days: Array) -> Array:

@@ -9,7 +9,13 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError, Task
 from truefit.model.roles import Role, assign_roles
-from truefit.model.target import choose_task, marker_classes, target_values
+from truefit.model.target import (
+    choose_task,
+    fractional_labels,
+    marker_classes,
+    target_values,
+    wanted_task,
+)
 from truefit.tables import Kind, ReadOptions, Table, TableError, kind_of, load_table
 from truefit.tables.errors import counted, listed, quoted
 
@@ -31,9 +37,15 @@ class Dataset:
     groups: Array | None
     times: Array | None  # of the training rows
     notes: list[str]
+    meanings: dict[Any, Any]  # of labels
 
     def place(self, row: int) -> str:
         return self.tables[int(row >= self.rows)].place(int(self.origins[row]))
+
+    @property
+    def given_labels(self) -> list[Any]:
+        """The classes as the table holds them, where they are scored as text: 0.5, not "0.5"."""
+        return [self.meanings.get(label, label) for label in self.labels]
 
     @property
     def reading(self) -> list[str]:
@@ -57,9 +69,11 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
             f"{table.source} has {counted(len(frame), 'row')} with a value of {quoted(name)}, "
             f"and a model needs at least {LEAST_ROWS}."
         )
-    task, why = choose_task(frame[name], options.task, ridge=options.model == "ridge")
+    wanted = wanted_task(options, kind_of(frame[name]) == "number")
+    task, why = choose_task(frame[name], wanted, ridge=options.model == "ridge")
     y = target_values(frame[name], task)
     labels = sorted(pd.unique(y).tolist()) if task == "classification" else []
+    meanings = table.categories(name) or fractional_labels(frame[name], y)
     roles, remarks = assign_roles(frame[inputs], find_all(table, options.keep))
     if not roles:
         raise ModelError(" ".join([f"{table.source} has no column to predict from.", *remarks]))
@@ -85,7 +99,20 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
     X = X.astype(texts) if texts else X
     origins = frame.index.to_numpy()
     return Dataset(
-        source, tables, name, task, roles, X, y, labels, rows, origins, groups, times, notes
+        source,
+        tables,
+        name,
+        task,
+        roles,
+        X,
+        y,
+        labels,
+        rows,
+        origins,
+        groups,
+        times,
+        notes,
+        meanings,
     )
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, BinaryIO, get_args
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
 from truefit.evaluation import Evaluation
-from truefit.model.archive import damaged, read_archive, write_archive
+from truefit.model.archive import damaged, read_archive, require_declared_types, write_archive
 from truefit.model.coefficients import Coefficient
 from truefit.model.machine import Kind, Machine
 from truefit.model.options import ModelError, Task
@@ -84,9 +84,10 @@ class Model:
         return pd.DataFrame(added | {"flag": pd.array(self.preparation.flags(frame), "str")})
 
     def read_options(self, given: ReadOptions) -> ReadOptions:
-        """What counted as missing in training still does."""
+        """What counted as missing in training still does, and a row of gaps is still a row."""
         day_first = self.day_first if given.day_first is None else given.day_first
-        return replace(given, missing=(*self.missing, *given.missing), day_first=day_first)
+        missing, blank_rows = (*self.missing, *given.missing), given.blank_rows is not False
+        return replace(given, missing=missing, day_first=day_first, blank_rows=blank_rows)
 
     def typed(self, table: Table) -> pd.DataFrame:
         """The columns that the model uses, read as they were in training."""
@@ -106,6 +107,7 @@ class Model:
         return frame.set_axis(list(kinds), axis=1)
 
     def _table(self, rows: Any, reading: dict[str, Any]) -> Table:
+        rows = rows.to_dict() if isinstance(rows, pd.Series) else rows
         if isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
             rows = [rows]
         rows = pd.DataFrame(rows) if isinstance(rows, list | Mapping) else rows
@@ -176,8 +178,8 @@ def load(path: str | os.PathLike[str]) -> Model:
             "coefficients": [Coefficient(**each) for each in header["coefficients"]],
         }
         model = Model(**stored)
-        if model.kind not in get_args(Kind):
-            raise ValueError("its kind is unknown")
+        for part in (model, model.machine, *model.preparation.columns):
+            require_declared_types(part)
         model.machine.check(len(model.preparation.features) or 1, len(model.labels))
     except KeyError as error:
         raise damaged(file, f"it lacks {error}") from None

@@ -95,14 +95,14 @@ def fit_dataset(
     features = learner.preparation_.encode(X)
     coefficients, intervals = describe_line(learner, features, learner.encode(y), groups)
     found = [each for each in evaluation.findings if coefficients or each.code != "collinear"]
-    evaluation.findings = table_findings(data, found, shuffled=not method)
+    evaluation.findings = table_findings(data, found, learner.machine_.kind, shuffled=not method)
     steps = int(evaluation.folds.max()) + 2
     report(steps, steps)
     table, independent = data.tables[0], groups is None and data.times is None
     exact = learner.exact_ if independent and learner.machine_.kind == "linear" else None
     return Model(
         target=data.target,
-        labels=data.labels,
+        labels=data.given_labels,
         rows=data.rows,
         source=table.source,
         preparation=learner.preparation_,

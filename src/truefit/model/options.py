@@ -54,6 +54,11 @@ class ScoreOptions:
         if not 0 <= self.seed < 2**32:
             raise ModelError(f"--seed is a whole number from 0 to {2**32 - 1}, not {self.seed}.")
 
+    @property
+    def plain_metric(self) -> str:
+        """`metric`, spelt as the catalogue would."""
+        return (self.metric or "").strip().lower().replace("-", "_").replace("²", "2")
+
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(ScoreOptions):

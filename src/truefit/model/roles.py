@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from truefit.model.columns import MOST_LEVELS
+from truefit.tables.dates import parse_hours
 from truefit.tables.errors import listed, quoted
+from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import are_whole
 
-Role = Literal["number", "date", "category"]
+Role = Literal["number", "date", "clock", "category"]
 
 _FEW_LEVELS = 30  # an identifier with no more values, such as a shop's, is a category
 _LEAST_COUNTED = 20  # rows, before 1, 2, 3... is taken for a row number
@@ -19,7 +21,10 @@ _PROBE = 5000
 
 # These match the words of a name, in lower case with spaces between.
 _IDENTIFIER = re.compile(r"(^| )(id|ids|uid|uuid|guid)$|^id |序号|编号|序號|編號")
-_SERIAL = re.compile(r"(^| )(no|nr|number|key|code|index|idx|row|serial|sku)$|id$|^unnamed")
+_SERIAL = re.compile(
+    r"(^| )(no|nr|number|key|code|idx|row|serial|sku)$|id$|^(row )?index$|^unnamed"
+)
+_PLAIN_WORD = re.compile(r"(paid|bid|acid|liquid|fluid|solid|lipid|humid|valid|covid|oid|grid)$")
 _POSTCODE = re.compile(r"(^| )(zip|zip ?code|post ?code|postal code|plz)$|邮编|郵遞區號")
 _SCALE = re.compile(
     r"(^| )(year|month|week|day|hour|minute|second|time|period|age|t|x|n)s?( |$)|年"
@@ -35,6 +40,7 @@ _REASONS = {
     ),
     "text": "Left out as free text: {} (--keep overrides).",
     "code": "Used as categories, since the numbers look like codes: {} (--keep overrides).",
+    "clock": "Used as hours, so that 1:30 counts as 1.5: {} (--keep overrides).",
     "pooled": f"Only the {MOST_LEVELS} commonest values are told apart in {{}}.",
 }
 
@@ -66,7 +72,8 @@ def _judge(name: str, column: pd.Series, kept: bool, alone: bool) -> tuple[Role 
         return "date", ""
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
     if column.dtype.kind not in "fiub":
-        return _judge_text(words, column.dropna(), kept)
+        role, remark = _judge_text(words, column.dropna(), kept)
+        return ("clock", "clock") if remark and not kept and _are_times(column) else (role, remark)
     if kept or column.dtype.kind == "b" or not are_whole(probe.to_numpy(np.float64)):
         return "number", ""
     return _judge_whole(words, column.dropna(), alone)
@@ -86,6 +93,13 @@ def _judge_text(words: str, values: pd.Series, kept: bool) -> tuple[Role | None,
     return "category", "pooled" if levels > MOST_LEVELS else ""
 
 
+def _are_times(column: pd.Series) -> bool:
+    """Beside 1:02:03, 59:30 would be minutes and seconds, so all must have one form."""
+    cells = [cell for cell in column.dropna().unique() if cell.lower() not in MARKERS]
+    forms = {cell.count(":") for cell in cells}
+    return forms in ({1}, {2}) and not np.isnan(parse_hours(cells)).any()
+
+
 def _judge_whole(words: str, values: pd.Series, alone: bool) -> tuple[Role | None, str]:
     if _POSTCODE.search(words):
         return "category", "code"
@@ -101,5 +115,5 @@ def _judge_whole(words: str, values: pd.Series, alone: bool) -> tuple[Role | Non
         return "number", ""
     # Rows without a target leave gaps in a row number, but do not disorder it.
     counts = most - least + 1 == len(values) or (values.diff() == 1).mean() > 0.6
-    named = _SERIAL.search(words) and not words.endswith(("paid", "bid", "acid"))
+    named = _SERIAL.search(words) and not _PLAIN_WORD.search(words)
     return (None, "identifier") if counts or named else ("number", "")

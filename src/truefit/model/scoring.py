@@ -21,7 +21,14 @@ from truefit.evaluation.streams import score_blocks
 from truefit.evaluation.target import MOST_CLASSES, Target
 from truefit.metrics import CATALOGUE
 from truefit.model.options import ModelError, ScoreOptions, Task
-from truefit.model.target import FEW_VALUES, as_labels, find_positive, infer_task, marker_classes
+from truefit.model.target import (
+    FEW_VALUES,
+    as_labels,
+    find_positive,
+    infer_task,
+    marker_classes,
+    wanted_task,
+)
 from truefit.tables import Kind, ReadOptions, Table, kind_of, read_batches
 from truefit.tables.errors import counted, quoted
 from truefit.tables.numbers import are_whole
@@ -48,7 +55,7 @@ def metric_name(options: ScoreOptions, task: Task) -> str | None:
     }
     names = [*fitting, *_AVERAGED * (task == "classification")]
     known = {each.function.__name__: name for name, each in fitting.items()} | {n: n for n in names}
-    wanted = options.metric.strip().lower().replace("-", "_").replace("²", "2")
+    wanted = options.plain_metric
     if wanted in known:
         return known[wanted]
     near = [] if wanted in CATALOGUE else difflib.get_close_matches(wanted, names, 1)
@@ -132,7 +139,7 @@ def score_file(
             spool.add(table)
         if not spool.rows:
             raise ModelError(f"{table.source} has no row with a value of {quoted(names[0])}.")
-        task, why = _task(spool, options.task)
+        task, why = _task(spool, wanted_task(options, spool.kind == "number"))
         evaluation = _score(spool, task, options)
     evaluation.target = names[0]
     notes = [why, *marker_classes(evaluation.labels or [])]

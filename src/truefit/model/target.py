@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
-from truefit.model.options import MOST_CLASSES, ModelError, Task
+from truefit.metrics import CATALOGUE
+from truefit.model.options import MOST_CLASSES, ModelError, ScoreOptions, Task
 from truefit.tables.errors import listed, quoted
 from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
@@ -23,6 +24,16 @@ def infer_task(values: Array, rows: int) -> tuple[Task, str]:
     if len(values) <= min(FEW_VALUES, rows / _ROWS_PER_VALUE) and are_whole(values.astype(float)):
         return "classification", f"holds only {len(values)} different whole numbers"
     return "regression", "holds quantities"
+
+
+def wanted_task(options: ScoreOptions, numeric: bool) -> Task | None:
+    """To ask for a score of quantities is to ask for a regression, even of a few whole numbers."""
+    of_quantities = options.threshold is not None or any(
+        options.plain_metric in (name, each.function.__name__)
+        for name, each in CATALOGUE.items()
+        if each.task == "regression"
+    )
+    return options.task or ("regression" if numeric and of_quantities else None)
 
 
 def choose_task(column: pd.Series, wanted: Task | None, ridge: bool) -> tuple[Task, str]:
@@ -58,6 +69,13 @@ def as_labels(values: Array) -> Array:
         return values.astype(np.int64)
     distinct, where = np.unique(values, return_inverse=True)
     return np.array([f"{value:.15g}" for value in distinct], object)[where]
+
+
+def fractional_labels(column: pd.Series, y: Array) -> dict[str, float]:
+    """The numbers that `as_labels` has made text of, by that text."""
+    if column.dtype.kind != "f" or y.dtype != object:
+        return {}
+    return dict(zip(y.tolist(), column.tolist(), strict=True))
 
 
 def target_values(column: pd.Series, task: Task) -> Array:

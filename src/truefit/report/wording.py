@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from truefit.evaluation import Evaluation, Finding
 from truefit.evaluation.layout import figure, plain
+from truefit.tables.errors import counted
 
 if TYPE_CHECKING:
     from truefit.model import Model
@@ -123,7 +124,7 @@ def _percent(share: float) -> str:
 
 def how_scored(found: Evaluation) -> str:
     if found.method == "given predictions":
-        return f"Scored on {found.n_rows:,} rows."
+        return f"Scored on {counted(found.n_rows, 'row')}."
     joint = "in" if found.method[:1].isdigit() else "as"
     return f"Scored on {found.n_rows:,} rows that the model had not seen, {joint} {found.method}."
 

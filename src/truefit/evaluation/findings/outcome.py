@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from truefit.compute.compile import Array
 from truefit.evaluation.layout import figure, listed, plain
 from truefit.evaluation.result import Evaluation, Finding
@@ -9,6 +11,7 @@ from truefit.evaluation.target import Target
 from truefit.metrics import CATALOGUE
 
 _FEW_ROWS = 50
+_UNKNOWN_SHARE = 0.05  # of predictions; fewer are just mistakes, with a class that is rare
 _FEW_OF_A_CLASS = 10  # the class's recall is then uncertain by some 30 points
 # How far the training score must lie above the held-out one, and half as far above its interval.
 _OVERFIT_GAP = {"r2": 0.25, "accuracy": 0.15}
@@ -29,7 +32,8 @@ def judge_scores(
     result: Evaluation, target: Target, folds: int, distinct: int | None = None
 ) -> list[Finding]:
     rows = min(result.n_rows, distinct or result.n_rows)
-    found = [_no_better(result), _few_rows(result, rows), _rare_class(target, folds, rows)]
+    found = [None if folds else _unknown_class(result), _no_better(result)]
+    found += [_few_rows(result, rows), _rare_class(target, folds, rows)]
     return [finding for finding in found if finding is not None]
 
 
@@ -42,6 +46,24 @@ def judge_fits(
 
 def _main(result: Evaluation) -> str:
     return "r2" if result.task == "regression" else "accuracy"
+
+
+def _unknown_class(result: Evaluation) -> Finding | None:
+    """Given predictions may spell the classes in their own way: 1 or "Yes" for "yes"."""
+    if result.labels is None or result.confusion_matrix is None:
+        return None
+    table = np.asarray(result.confusion_matrix)
+    true, labels = table.any(axis=1), np.array(result.labels, object)
+    rows = int(table[:, ~true].sum())
+    if rows < _UNKNOWN_SHARE * result.n_rows or true.sum() < 2:
+        return None
+    return Finding(
+        "unknown-class",
+        f"{rows:,} of the {result.n_rows:,} predictions are {listed(labels[~true].tolist())}, "
+        f"which the truth never is: it has {listed(labels[true].tolist())}. They all count as "
+        "mistakes; if they mean the same, spell both columns alike.",
+        evidence={"rows": rows},
+    )
 
 
 def _no_better(result: Evaluation) -> Finding | None:
@@ -66,8 +88,9 @@ def _few_rows(result: Evaluation, rows: int) -> Finding | None:
     name = _main(result)
     return Finding(
         "few-rows",
-        f"The scores rest on only {rows} distinct rows, so {_WORDS[name]} could be anywhere from "
-        f"{result.scores[name].interval}. Quote the interval, and collect more rows if you can.",
+        f"The scores rest on only {rows} distinct row{'s' * (rows > 1)}, so {_WORDS[name]} could "
+        f"be anywhere from {result.scores[name].interval}. Quote the interval, and collect more "
+        "rows if you can.",
         evidence={"rows": rows},
     )
 
