@@ -124,3 +124,31 @@ def test_a_gap_in_a_lone_column_keeps_its_place(run):
     truefit.fit(homes()[["area", "price"]], "price", model="linear").save("m")
     Path("new.csv").write_text('area\n70\n\n""\n80\n\n')
     assert as_text(run("predict m new.csv").out)["area"].tolist() == ["70", "", "", "80"]
+
+
+def test_new_rows_are_read_in_the_notation_of_training(run):
+    frame = homes()
+    frame["area"] = [f"{area} m2" for area in frame["area"]]
+    frame["sold"] = pd.date_range("2023", periods=200).strftime("%d/%m/%Y")
+    frame["tax"] = [f"{n * 9000:,}" for n in np.random.default_rng(0).integers(1, 200, 200)]
+    truefit.fit(frame, "price", model="linear").save("m")
+
+    def predict(cells):
+        Path("new.csv").write_text(f"age,town,AREA,Sold,tax\n5,Ash,{cells}\n")
+        return run("predict m new.csv")
+
+    unclear, clear = predict('70 m2,03/04/2023,"90,000"'), predict("70,2023-04-03,90000")
+    assert as_text(unclear.out)["prediction"][0] == as_text(clear.out)["prediction"][0]
+    assert "as in training" in unclear.err
+    refused = predict("70 ft,2023-04-03,90000")
+    assert (refused.code, refused.out) == (1, "")
+    assert 'is in "ft", and earlier rows were in "m2"' in refused.err
+
+
+def test_durations_come_back_as_a_spreadsheet_shows_them(run, model):
+    homes(3).assign(took=pd.to_timedelta([93780, 1.5, None], unit="s")).to_parquet("new.parquet")
+    assert as_text(run("predict m new.parquet").out)["took"].tolist() == [
+        "26:03:00",
+        "0:00:01.5",
+        "",
+    ]

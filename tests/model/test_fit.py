@@ -323,3 +323,13 @@ def test_an_overfitted_model_is_not_advised_to_become_itself():
     frame = pd.DataFrame(rng.normal(size=(80, 60))).assign(y=["a", "b"] * 40)
     found = {f.code: f.message for f in truefit.fit(frame, "y", model="linear").evaluation.findings}
     assert found["overfit"].endswith("try fewer columns or more rows.")
+
+
+def test_a_test_tables_classes_are_matched_with_those_of_training():
+    def fit(*names):
+        return truefit.fit(blobs(), "kind", model="linear", test=blobs(seed=1, names=names))
+
+    assert fit("No.", "yes.").evaluation.scores == fit("no", "yes").evaluation.scores
+    assert '"maybe", which training lacks' in said(fit("no", "yes", "maybe"))
+    with pytest.raises(ModelError, match="spell the classes alike"):
+        fit(0, 1)

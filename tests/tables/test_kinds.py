@@ -269,3 +269,7 @@ def test_a_column_is_found_by_name_or_position(wanted, found):
 def test_an_absent_column_is_explained(wanted, message):
     with pytest.raises(TableError, match=message):
         find_column(NAMES, wanted, "wine.csv")
+
+
+def test_a_unit_may_be_singular_or_plural(save):
+    assert read_table(save("age,b\n1 year,1\n2 years,2\n3 years,3\n"))["age"].tolist() == [1, 2, 3]

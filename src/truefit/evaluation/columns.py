@@ -85,9 +85,8 @@ def _read_other(values: Any) -> tuple[Array, bool]:
     if series.dtype.kind in "fiub":
         return series.to_numpy(np.float64, na_value=np.nan), True
     if series.dtype.kind in "mM":
-        return (series - series.min()).dt.total_seconds().to_numpy(
-            np.float64, na_value=np.nan
-        ), True
+        days = (series - series.min()) / pd.Timedelta(days=1)
+        return days.to_numpy(np.float64, na_value=np.nan), True
     try:
         codes = pd.factorize(series)[0]
     except TypeError:  # dictionaries and lists do not hash

@@ -7,6 +7,7 @@ import os
 import zipfile
 from dataclasses import fields
 from pathlib import Path
+from types import UnionType
 from typing import Any, BinaryIO, Literal, get_args, get_origin
 
 import numpy as np
@@ -67,11 +68,13 @@ def _is_of(value: Any, declared: Any) -> bool:
         return value in arguments
     if origin is list:
         return isinstance(value, list) and all(_is_of(each, arguments[0]) for each in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_is_of(v, arguments[1]) for v in value.values())
     if declared is Any:  # a label or a level
         return not isinstance(value, list | dict)
     if declared is float:
         return isinstance(value, int | float) and not math.isnan(value)
-    return isinstance(value, dict if origin is dict else declared)
+    return origin not in (None, UnionType) or isinstance(value, declared)
 
 
 def _read(file: BinaryIO, path: Path) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -17,7 +17,9 @@ from truefit.model.target import (
     wanted_task,
 )
 from truefit.tables import Kind, ReadOptions, Table, TableError, kind_of, load_table
+from truefit.tables.cells import spelled
 from truefit.tables.errors import counted, listed, quoted
+from truefit.tables.kinds import spelling
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,13 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
     groups = None if group is None else _number_groups(frame[group])
     if options.test is not None:
         tables.append(load_table(options.test, reading.for_new_rows()))
+        tables[1].expect(table.notation)
         kinds: dict[str, Kind] = {each: kind_of(frame[each]) for each in [*roles, name]}
         test = _complete(tables[1].typed(kinds), [name], tables[1], notes)
         if not len(test):
             raise ModelError(f"{tables[1].source} has no row with a value of {quoted(name)}.")
+        if labels:
+            test = test.assign(**{name: _known_classes(test[name], frame[name], tables[1], notes)})
         frame = pd.concat([frame[list(kinds)], test])
         y = target_values(frame[name], task)
         groups = None if groups is None else np.append(groups, rows + np.arange(len(test)))
@@ -138,6 +143,23 @@ def _complete(
             notes.append(f"Dropped {count} of {table.source} with no value of {quoted(name)}.")
             frame = frame[~absent]
     return frame
+
+
+def _known_classes(
+    test: pd.Series, trained: pd.Series, table: Table, notes: list[str]
+) -> pd.Series:
+    """The test rows' classes, spelt as in training: ">50K." is ">50K"."""
+    known = trained.unique().tolist()
+    if kind_of(trained) == "text":
+        meant = {spelling(label): label for label in known}
+        test = test.where(test.isin(known), test.map(spelling).map(meant).fillna(test))
+    if (new := ~test.isin(known)).any():
+        classes = listed([spelled(label) for label in test[new].unique().tolist()])
+        found = f"{quoted(test.name)} in {table.source} has {classes}, which training lacks"
+        if new.all():
+            raise ModelError(f"{found}; spell the classes alike in both tables.")
+        notes.append(f"{found}; no prediction can be right for {counted(int(new.sum()), 'row')}.")
+    return test
 
 
 def _time_order(column: pd.Series) -> Array:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +19,7 @@ from truefit.model.machine import Kind, Machine
 from truefit.model.options import ModelError, Task
 from truefit.model.preparation import Preparation
 from truefit.tables import ReadOptions, Table, atomic_write, load_table
+from truefit.tables.table import Notation
 
 FILE_NAME = "model.truefit"
 
@@ -44,6 +45,7 @@ class Model:
     missing: list[str]  # new rows are read with these two options of the fit
     day_first: bool | None
     unnamed: list[str]  # all the table's columns, if it had no header
+    notation: Notation = field(default_factory=dict)  # the table's units and conventions
 
     @property
     def task(self) -> Task:
@@ -93,6 +95,7 @@ class Model:
         """The columns that the model uses, read as they were in training."""
         kinds = self.preparation.kinds
         if not (self.unnamed and table.named_by_position):
+            table.expect(self.notation)
             return table.typed(kinds)
         names = self.unnamed
         if len(table.names) == len(names) - 1:
@@ -103,6 +106,8 @@ class Model:
                 f"the {len(names)} that it was fitted on, or all of them but the target."
             )
         own = dict(zip(names, table.names, strict=True))
+        if names == self.unnamed:
+            table.expect(self.notation)
         frame = table.typed({own[name]: kind for name, kind in kinds.items()})
         return frame.set_axis(list(kinds), axis=1)
 
@@ -147,7 +152,7 @@ class Model:
             self.write(file)
 
     def write(self, file: BinaryIO) -> None:
-        header = {field.name: getattr(self, field.name) for field in fields(self)}
+        header = {each.name: getattr(self, each.name) for each in fields(self)}
         header |= {
             "preparation": self.preparation.to_list(),
             "machine": {"kind": self.kind, "settings": self.machine.settings},
@@ -170,7 +175,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     file = model_path(path)
     header, arrays = read_archive(file)
     try:
-        stored = {field.name: header[field.name] for field in fields(Model)}
+        stored = {each.name: header[each.name] for each in fields(Model) if each.name in header}
         stored |= {
             "preparation": Preparation.from_list(header["preparation"]),
             "machine": Machine(**header["machine"], arrays=arrays),

@@ -116,6 +116,7 @@ def fit_dataset(
         missing=list(reading.missing),
         day_first=reading.day_first,
         unnamed=table.names if table.named_by_position else [],
+        notation=table.notation,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -97,12 +98,25 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     return pa.array(cells, pa.string())
 
 
+def _spelled_span(span: timedelta) -> str:
+    """As a spreadsheet shows a duration: 26:03:00."""
+    hours, rest = divmod(abs(span), timedelta(hours=1))
+    fraction = f".{rest.microseconds:06}".rstrip(".0")
+    sign = "-" * (span < timedelta(0))
+    return f"{sign}{hours}:{rest.seconds // 60:02}:{rest.seconds % 60:02}{fraction}"
+
+
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Any column as text. Whole numbers have no point or exponent, and dates no midnight."""
     if is_text(column):
         return column
     if pa.types.is_timestamp(column.type) and column.type.tz is None:
         return pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+    if pa.types.is_time(column.type):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
+    if pa.types.is_duration(column.type):  # Arrow would give a count of its own ticks
+        spans = [None if span is None else _spelled_span(span) for span in column.to_pylist()]
+        return pa.chunked_array([spans], pa.string())
     try:
         text = column.cast(pa.string())
     except pa.ArrowException:

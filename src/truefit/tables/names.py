@@ -69,8 +69,8 @@ def find_column(names: Iterable[str], wanted: str | int, source: str = "the tabl
     return known[position - 1 if position > 0 else position]
 
 
-def match_columns(names: Sequence[str], wanted: Iterable[str], source: str) -> dict[str, str]:
-    """Each wanted name's column, never by position. The error names all that are absent."""
+def pair_columns(names: Sequence[str], wanted: Iterable[str]) -> dict[str, str]:
+    """The column of each wanted name that has one, never by position."""
     asked, present = list(wanted), set(names)
     found = {name: name for name in asked if name in present}
     spare: dict[str, list[str]] = {}
@@ -80,8 +80,15 @@ def match_columns(names: Sequence[str], wanted: Iterable[str], source: str) -> d
     for name in asked:
         if name not in found and len(spare.get(_folded(name), ())) == 1:
             found[name] = spare.pop(_folded(name))[0]
+    return found
+
+
+def match_columns(names: Sequence[str], wanted: Iterable[str], source: str) -> dict[str, str]:
+    """Each wanted name's column. The error names all that are absent."""
+    asked = list(wanted)
+    found = pair_columns(names, asked)
     if absent := [name for name in asked if name not in found]:
-        unused = [name for group in spare.values() for name in group]
+        unused = sorted(set(names) - set(found.values()))
         near = difflib.get_close_matches(absent[0], unused, n=1)
         hint = f"; is {quoted(near[0])} meant to be {quoted(absent[0])}?" if near else "."
         noun = "column" if len(absent) == 1 else "columns"

@@ -139,6 +139,7 @@ def _undecorated(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
         return pc.binary_join_element_wise(*(pc.struct_field(found, name) for name in names), "")
 
     signs, units = joined("open", "sign", "inner", "close", "end"), joined("before", "after")
+    units = pc.replace_substring_regex(units, r"^(\w{2,})s$", r"\1")  # 1 year, 2 years
     digits = pc.struct_field(found, "digits")
     negative = pc.is_in(signs, _NEGATIVE)
     counts = {row["values"]: row["counts"] for row in pc.value_counts(units).to_pylist()}

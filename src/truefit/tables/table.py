@@ -11,9 +11,11 @@ import pyarrow as pa
 from truefit.tables.cells import Cells, as_text, is_text
 from truefit.tables.errors import TableError, counted, listed, quoted
 from truefit.tables.formats import FEATURE
-from truefit.tables.names import find_column, match_columns, tidy_names
+from truefit.tables.names import find_column, match_columns, pair_columns, tidy_names
 from truefit.tables.options import Kind
 from truefit.tables.typer import Typer
+
+Notation = dict[str, dict[str, str]]
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -122,6 +124,20 @@ class Table:
                 address = values.ctypes.data
                 typed[name] = shared[address] if address in shared else values.copy()
         return pd.DataFrame(typed, index=pd.RangeIndex(len(self)), copy=False)
+
+    @property
+    def notation(self) -> Notation:
+        """The `units` that `typed` has met, and the decimal mark or date order, by column."""
+        return {"units": dict(self._typer.units), "conventions": dict(self._typer.conventions)}
+
+    def expect(self, notation: Notation) -> None:
+        """Refuse other units than an earlier table's, and read as it did where this is unclear."""
+        units, conventions = (
+            {own: known[name] for name, own in pair_columns(self.names, known).items()}
+            for known in (notation.get("units", {}), notation.get("conventions", {}))
+        )
+        self._typer.units |= units
+        self._typer.expected = conventions
 
     def categories(self, column: str) -> dict[str, Any]:
         """A categorical column is typed as text. These are its own numbers or booleans, by that."""

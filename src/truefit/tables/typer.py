@@ -39,6 +39,8 @@ class Typer:
         self.conventions: dict[str, str] = {}
         self.notes: dict[tuple[str, str], str] = {}
         self.markers: dict[str, None] = {}
+        self.units: dict[str, str] = {}
+        self.expected: dict[str, str] = {}  # conventions that settle what the table leaves open
 
     def convert(
         self, cells: Mapping[str, pa.ChunkedArray], kinds: Mapping[str, Kind | None], place: Place
@@ -50,6 +52,7 @@ class Typer:
         arrays = {}
         for name, column in columns.items():
             arrays[name] = self._finish(name, column, kinds[name] is not None, cells[name], place)
+            self._check_unit(name, column)
             self._take_notes(name, column)
             if self.batched:
                 self.kinds[name] = column.kind
@@ -130,12 +133,25 @@ class Typer:
         if chosen is not None and not _jars(readings[chosen], one != other):
             self.conventions[name] = chosen
             return chosen
+        if chosen is None and (expected := self.expected.get(name)) in readings:
+            self.notes[name, "expected"] = (
+                f"Column {quoted(name)} could be read in two ways, and is read as in training."
+            )
+            return expected
         if column.kind == "number":
             choice = f'{one[at]:.15g} or {other[at]:.15g}; pass --decimal "." or --decimal ","'
         else:
             days = [np.datetime_as_string(reading[at], "D") for reading in (one, other)]
             choice = f"{days[0]} or {days[1]}; pass --day-first or --no-day-first"
         raise TableError(f"{place(at, name)} holds {quoted(value)}, which could be {choice}.")
+
+    def _check_unit(self, name: str, column: Column) -> None:
+        unit = column.parsed.unit if column.parsed else ""
+        if unit and (earlier := self.units.setdefault(name, unit)) != unit:
+            raise TableError(
+                f"column {quoted(name)} of {self.origin.name} is in {quoted(unit)}, and earlier "
+                f"rows were in {quoted(earlier)}; convert it."
+            )
 
     def _take_notes(self, name: str, column: Column) -> None:
         if column.remark:
