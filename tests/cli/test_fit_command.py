@@ -130,3 +130,9 @@ def test_help_loads_nothing_heavy():
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert b"--no-day-first" in out
     assert out.splitlines()[-1] == b"0 set()"
+
+
+def test_a_stray_argument_is_named_with_its_likely_causes(run):
+    code, _, err = run(f"{FIT} --drop age town")
+    assert code == 2
+    assert '"town" is one argument too many' in err

@@ -100,3 +100,12 @@ def test_a_score_of_quantities_makes_a_few_whole_numbers_quantities(run):
     scores = run(f"{SCORE} --threshold 5 --json").json["scores"]
     assert scores["thresholded_ape"]["value"] == pytest.approx(17 / 30)
     assert run(f"{SCORE} --metric mae --json").json["scores"]["mae"]["value"] == 3
+
+
+@pytest.mark.parametrize(("flags", "positive"), [("", "bad"), ("--positive good", "good")])
+def test_a_column_of_chances_belongs_to_the_class_that_it_names(run, flags, positive):
+    Path("s.csv").write_text("t,p,probability_bad\n" + "bad,bad,0.9\ngood,good,0.1\n" * 5)
+    result = run(f"{SCORE} --probability probability_bad --json {flags}").json
+    assert result["pos_label"] == positive
+    assert result["scores"]["roc_auc"]["value"] == 1
+    assert result["scores"]["log_loss"]["value"] == pytest.approx(-np.log(0.9))

@@ -333,3 +333,17 @@ def test_a_test_tables_classes_are_matched_with_those_of_training():
     assert '"maybe", which training lacks' in said(fit("no", "yes", "maybe"))
     with pytest.raises(ModelError, match="spell the classes alike"):
         fit(0, 1)
+
+
+def test_varied_text_that_only_one_class_has_is_a_leak():
+    frame = blobs()
+    frame["reason"] = pd.Series([f"reason {n % 97 // 2}" for n in range(200)])
+    assert "leak" not in codes(truefit.fit(frame, "kind", model="linear"))
+    frame["reason"] = frame["reason"].where(frame["kind"] == "yes")
+    assert "leak" in codes(truefit.fit(frame, "kind", model="linear"))
+
+
+def test_a_code_for_missing_that_the_target_shares_is_no_leak():
+    frame = homes()
+    frame.loc[:19, ["area", "price"]] = -99999
+    assert codes(truefit.fit(frame, "price", model="linear")) == ["missing-code"]

@@ -273,3 +273,10 @@ def test_an_absent_column_is_explained(wanted, message):
 
 def test_a_unit_may_be_singular_or_plural(save):
     assert read_table(save("age,b\n1 year,1\n2 years,2\n3 years,3\n"))["age"].tolist() == [1, 2, 3]
+
+
+def test_eight_digits_are_a_date_where_the_name_and_every_value_agree(save):
+    rows = "20240131,20240131,20240131\n,20231201,20231399\n20231201,20231201,20231201\n"
+    frame = read_table(save(f"trade_date,revenue,update\n{rows}"))
+    assert [kind_of(frame[name]) for name in frame] == ["date", "number", "number"]
+    assert frame["trade_date"][0] == pd.Timestamp(2024, 1, 31)

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from truefit import __version__
 from truefit.model.options import FitOptions, ScoreOptions
 from truefit.tables import ReadOptions
+from truefit.tables.errors import listed
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -157,6 +158,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
         return PIPE_CLOSED
+    except UnusedCliTokensError as error:
+        complain(
+            f"{listed(error.unused_tokens or [])} is one argument too many; put quotes around a "
+            "name with spaces or a glob, and repeat a flag for each of its values."
+        )
+        return MISUSED
     except CycloptsError as error:
         complain(" ".join(str(error).split()))
         return MISUSED
@@ -173,6 +180,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _spare_the_collector() -> None:
     """Searching the libraries for garbage, as they load and at exit, takes a quarter of a run."""
+    gc.disable()  # until `console.working`, by when they have loaded
     gc.set_threshold(200_000, 20, 20)
     atexit.register(gc.freeze)
 

@@ -1,5 +1,6 @@
 """Results go to standard output. Errors, warnings and progress go to standard error."""
 
+import gc
 import json
 import shutil
 import sys
@@ -44,6 +45,9 @@ def working() -> Iterator[None]:
     """Say once that code is being compiled, and give each warning once, as a sentence."""
     from numba.core import event
 
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     said: set[str] = set()
 
     def say(sentence: str) -> None:

@@ -23,7 +23,10 @@ _ALIKE = 0.5  # the correlation of neighbours in time from which shuffled folds 
 def table_findings(
     data: Dataset, found: list[Finding], kind: Kind, shuffled: bool
 ) -> list[Finding]:
-    own = [_missing_code(data), _time_order(data) if shuffled else None]
+    coded = _missing_code(data)
+    if coded and data.target in coded.columns:  # a code that they share only looks like a leak
+        found = [f for f in found if f.code != "leak" or not set(f.columns) <= set(coded.columns)]
+    own = [coded, _time_order(data) if shuffled else None]
     return [_in_table_terms(each, data, kind) for each in found] + [each for each in own if each]
 
 

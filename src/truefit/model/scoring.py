@@ -192,10 +192,14 @@ def _classes(spool: _Spool) -> tuple[Array, Array, Array]:
 
 
 def _score(spool: _Spool, task: Task, options: ScoreOptions) -> Evaluation:
-    metric, labels, positive = metric_name(options, task), None, None
+    metric, labels = metric_name(options, task), None
     if task == "classification":
         labels, numbers, where = _classes(spool)
-    positive = find_positive([] if labels is None else labels.tolist(), options.positive)
+    classes = [] if labels is None else labels.tolist()
+    # The columns that `predict` writes say whose chance they hold.
+    owner = next((c for c in classes if spool.names[2:] == [f"probability_{c}"]), None)
+    positive = find_positive(classes, options.positive)
+    positive = owner if positive is None else positive
     if spool.names[2:] and (labels is None or len(labels) != 2):
         raise ModelError("--probability is for two classes: it holds that of the positive one.")
     entry = CATALOGUE.get(metric or "")
@@ -211,7 +215,8 @@ def _score(spool: _Spool, task: Task, options: ScoreOptions) -> Evaluation:
         target = Target(truth, labels)
         at, chances = positive_class(target, positive), None
         if len(block) > 2:
-            chances = np.column_stack([1 - block[2], block[2]][:: 1 if at else -1])
+            whose = at if owner is None else classes.index(owner)
+            chances = np.column_stack([1 - block[2], block[2]][:: 1 if whose else -1])
         return Predictions(target, made, at, probabilities=chances)
 
     if spool.rows > WHOLE_ROWS:

@@ -1,5 +1,6 @@
 """Columns together: what one column leaves open, the others and earlier batches settle."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from truefit.tables.numbers import EXACT_INTEGERS, are_whole
 from truefit.tables.options import Kind, ReadOptions
 
 _THREADED_ROWS = 20_000  # with fewer, a column's time is spent in Python
+_DATE_NAME = re.compile(r"date|datum|fecha|日期|^day$", re.IGNORECASE)
 _CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day", "month")}
 
 Place = Callable[[int, str], str]
@@ -28,6 +30,15 @@ def _jars(values: np.ndarray, marked: np.ndarray) -> bool:
     sizes = np.abs(values)
     with_mark, bare = sizes[marked & (sizes > 0)], sizes[~marked & (sizes > 0)]
     return bool(len(bare) and np.median(bare) > 30 * np.median(with_mark))
+
+
+def _may_be_packed_dates(name: str, column: Column) -> bool:
+    """20240131 is a date only under a name that says so."""
+    if column.kind != "number" or column.parsed is None or not _DATE_NAME.search(name):
+        return False
+    values = next(iter(column.parsed.values.values()))
+    present = values[~np.isnan(values)]
+    return bool(len(present) and present.min() > 1900_00_00 and present.max() < 2100_00_00)
 
 
 class Typer:
@@ -67,7 +78,13 @@ class Typer:
         self, cells: Mapping[str, pa.ChunkedArray], kinds: Mapping[str, Kind | None]
     ) -> dict[str, Column]:
         def read(name: str) -> Column:
-            return read_column(cells[name], self._rules(name, kinds[name]))
+            rules = self._rules(name, kinds[name])
+            column = read_column(cells[name], rules)
+            if rules.kind is None and _may_be_packed_dates(name, column):
+                dates = read_column(cells[name], replace(rules, kind="date"))
+                if dates.parsed and not np.any(dates.parsed.strays):
+                    return dates
+            return column
 
         large = any(len(cells[name]) > _THREADED_ROWS for name in kinds)
         results = parallel_map(read, kinds) if large else map(read, kinds)

@@ -142,10 +142,10 @@ def _by_luck(left: float, terms: int, columns: int, rows: int) -> bool:
 
 
 def _levels(column: Column) -> Array | None:
-    """The column as a category. Of many numbers, only the commonest and a gap stand out."""
+    """The column as a category. Of many values, only the commonest and a gap stand out."""
     values = column.values
     distinct, counts = np.unique(values, return_counts=True)
-    if column.numeric and len(distinct) > _MOST_LEVELS:
+    if len(distinct) > (_MOST_LEVELS if column.numeric else len(values) / _ROWS_PER_LEVEL):
         if counts.max() < _LEAST_OF_A_CLASS:
             return None
         values = np.where(np.isnan(values), np.nan, values == distinct[counts.argmax()])
