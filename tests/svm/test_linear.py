@@ -139,3 +139,11 @@ def test_one_wild_row_does_not_stall_the_solver(label, size):
     y = (X[:, 0] + rng.normal(size=500) > 0).astype(int)
     X[0], y[0] = size, label
     assert duality_gap(SVC(kernel="linear").fit(X, y), X, y) <= 1e-6
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_lone_row_inside_one_category_of_the_other_class_reaches_the_optimum(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=(240, 2)), np.eye(3)[rng.integers(0, 3, 240), 1:]])
+    y = np.arange(240) == 0
+    assert duality_gap(SVC(kernel="linear").fit(X, y), X, y) <= 1e-6

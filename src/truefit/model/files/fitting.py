@@ -65,6 +65,7 @@ def fit_files(
         command=describe_run(source, files.target, options, reading),
         missing=list(reading.missing),
         day_first=reading.day_first,
+        notation=first.notation,
         unnamed=first.names if first.named_by_position else [],
     )
 

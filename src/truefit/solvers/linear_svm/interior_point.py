@@ -34,6 +34,9 @@ PROMISED_GAP = 1e-6
 MOST_STEPS = 200
 _FIRST_FINISH = 1e-7  # the gap at which the active set is usually plain to see
 _FINISHED, _FINISHED_LATE = 1e-10, 5e-8
+# A share bound for its limit is predicted to go all the way, and a free one not at all. One that is
+# both at its limit and on its kink goes half way, and is tried as either.
+_SNAPS = (0.6, 0.2)
 _LAST_FINISH = 1e-14  # further steps would only stir the rounding
 # Aiming far down the path saves a third of the steps on unbalanced classes, but can jam against
 # the bounds. If it has not finished by then, the method turns cautious.
@@ -92,7 +95,11 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
         _bend(sums, mu, caution, factor, extra, direction)
         last = step >= plan.steps or not gap > _LAST_FINISH * objective
         if last or gap < _FIRST_FINISH * objective:
-            trial, left = _finish(rows, theta, plan, factor, extra)
+            trial, left = theta, np.inf
+            for most in _SNAPS:
+                trial, left = _finish(rows, theta, plan, factor, extra, most)
+                if left <= _FINISHED_LATE or not (last or gap < _FINISHED * objective):
+                    break
             if last or left <= (_FINISHED_LATE if gap < _FINISHED * objective else _FINISHED):
                 for j in range(len(theta) if left <= PROMISED_GAP else 0):
                     theta[j] = trial[j]
@@ -105,12 +112,12 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
 
 @register_jitable
 def _finish(
-    rows: Any, theta: Array, plan: Plan, factor: Array, direction: Array
+    rows: Any, theta: Array, plan: Plan, factor: Array, direction: Array, most: float
 ) -> tuple[Array, float]:
     """Solve on the active set, and return that theta and its relative gap."""
     trial, gap, middle = theta.copy(), np.inf, 0.0
     for attempt in range(6):
-        sums = sweep(rows, sweeps.SETTLE if attempt else sweeps.SNAP, trial, 0.0, 0.0)
+        sums = sweep(rows, sweeps.SETTLE if attempt else sweeps.SNAP, trial, most, 0.0)
         _newton_step(sums, trial, plan.pull, factor, direction)
         sums = sweep(rows, sweeps.PROJECT, direction, 0.0, 0.0)
         _move(trial, 1.0, direction)

@@ -69,7 +69,7 @@ def merge(one: Array, other: Array) -> Array:
 
 @register_jitable
 def sweep_block(block: Block, phase: int, theta: Array, amount: float, caution: float) -> Array:
-    """`theta` is a point or a direction; `amount` is mu or a step's length."""
+    """`theta` is a point or a direction; `amount` is mu, a step's length or `_settle`'s `most`."""
     sums = block.sums[0 if phase in (ADVANCE, SNAP, SETTLE) else RIGHT :]
     _sweep(block, phase, theta, amount, caution, sums)
     return sums
@@ -96,7 +96,7 @@ def _sweep(
     elif phase == PROJECT:
         _project(hinges, state, sums)
     else:
-        _settle(hinges, state, phase == SNAP)
+        _settle(hinges, state, phase == SNAP, amount)
     if len(sums) > -RIGHT:
         add_gram(Z, first, spare, panel, sums)
     if phase not in (START, CORRECT):
@@ -179,16 +179,16 @@ def _correct(hinges: Hinges, state: Array, mu: float, caution: float, sums: Arra
 
 
 @subroutine()
-def _settle(hinges: Hinges, state: Array, snap: bool) -> None:
+def _settle(hinges: Hinges, state: Array, snap: bool, most: float) -> None:
     """Newton's equations for putting the free hinges on their kinks, with the rest held still.
 
-    A share is first snapped to the bound that the predicted direction takes it most of the way to.
+    A share is first snapped to a bound if the predicted direction covers `most` of the way there.
     """
     for i in range(len(hinges.costs)):
         share = state[SHARE, i] if snap else state[FINAL, i]
-        if snap and state[D_SHARE, i] < -0.6 * share:
+        if snap and state[D_SHARE, i] < -most * share:
             share = 0.0
-        elif snap and state[D_SHARE, i] > 0.6 * state[REST, i]:
+        elif snap and state[D_SHARE, i] > most * state[REST, i]:
             share = 1.0
         give = _give(state, i) if 0 < share < 1 else 0.0
         excess = hinges.signs[i] * state[WORK, i] - hinges.goals[i]
