@@ -203,3 +203,13 @@ def test_one_wild_row_does_not_flatten_the_probabilities(kernel):
         SVC(kernel=kernel, probability=p).fit(X[:300], y[:300]) for p in (False, True)
     )
     assert calibrated.score(X[300:], y[300:]) > plain.score(X[300:], y[300:]) - 0.05
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_small_cache_gives_many_classes_the_same_machines(kernel):
+    X, y = classes(700, 20, 12)
+    whole, pieces = (
+        SVC(kernel=kernel, cache_size=size, probability=True).fit(X, y) for size in (200, 0.8)
+    )
+    assert violation(pieces, X, y) <= 2e-3
+    assert_allclose(pieces.predict_proba(X), whole.predict_proba(X), atol=5e-3)

@@ -1,5 +1,7 @@
 """Fit the machine of every pair of classes, and its sigmoid if probabilities are wanted."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -39,14 +41,11 @@ def fit_pairs(
         advance(1)
 
     batched = typical <= _BATCHED_ROWS and (classes > 2 or not isinstance(trainer, LinearTrainer))
-    matrix = (
-        trainer.small_matrix() if batched and max(map(len, members)) <= 2 * _BATCHED_ROWS else None
-    )
-    if matrix is not None or folds is not None:
-        problems = _line_up([members[code] for pair in tasks for code in pair], costs, folds)
-    if matrix is not None:
-        fitted, held_out = _fit_together(trainer, matrix, problems)
-        advance(len(fitted))
+    for chunk in _chunks(members, tasks, trainer.settings.memory) if batched else ():
+        problems = _line_up([members[code] for p in chunk for code in tasks[p]], costs, folds)
+        for place, machine, values in _fit_together(trainer, problems, len(tasks)):
+            fitted[chunk[place]], held_out[chunk[place]] = machine, values
+        advance(len(chunk))
     left = [p for p in range(len(tasks)) if p not in fitted]
     if classes > 3 and typical * trainer.columns > _THREADED_VALUES:
         trainer = replace(trainer, settings=trainer.settings.shared())
@@ -56,15 +55,26 @@ def fit_pairs(
             fit_pair(p)
     sigmoids = np.empty((0, 2))
     if folds is not None:
-        values, factors = (
-            [held_out[p] for p in range(len(tasks))],
-            labels.class_weights[labels.codes],
-        )
+        problems = _line_up([members[code] for pair in tasks for code in pair], costs, folds)
+        held, factors = [held_out[p] for p in range(len(tasks))], labels.class_weights[labels.codes]
         weights, factors = (labels.weights / factors)[problems.rows], factors[problems.rows]
         sigmoids = fit_sigmoids(
-            problems.starts, np.concatenate(values), problems.signs, weights, factors
+            problems.starts, np.concatenate(held), problems.signs, weights, factors
         )
     return [fitted[p] for p in range(len(tasks))], sigmoids
+
+
+def _chunks(members: list[Array], tasks: list[tuple[int, int]], memory: float) -> list[list[int]]:
+    """The pairs of small classes, in sets whose rows have a kernel matrix that fits in memory."""
+    sizes = np.array([len(rows) for rows in members])
+    small, side = sizes <= 2 * _BATCHED_ROWS, np.sqrt(memory / 8)
+    sizes *= small
+    bands = np.cumsum(sizes) // (side if sizes.sum() < side else max(side / 2 - sizes.max(), 1))
+    band, chunks = np.where(small, bands, -1).tolist(), defaultdict(list)
+    for p, (first, second) in enumerate(tasks):
+        if band[first] >= 0 and band[second] >= 0:
+            chunks[band[first], band[second]].append(p)
+    return list(chunks.values())
 
 
 def _line_up(sides: list[Array], costs: Array, folds: Array | None) -> batch.Problems:
@@ -78,16 +88,23 @@ def _line_up(sides: list[Array], costs: Array, folds: Array | None) -> batch.Pro
 
 
 def _fit_together(
-    trainer: Trainer, matrix: Array, problems: batch.Problems
-) -> tuple[dict[int, Fitted], dict[int, Array]]:
-    """The pairs that SMO solves quickly and soundly on the matrix, and their held-out values."""
+    trainer: Trainer, problems: batch.Problems, machines: int
+) -> Iterator[tuple[int, Fitted, Array]]:
+    """The problems that SMO solves quickly and soundly: each one's place, machine and values."""
     tol, firsts = trainer.settings.tol, problems.starts[:-1]
+    used = np.flatnonzero(np.bincount(problems.rows))
+    if (stored := trainer.small_matrix(used)) is None:
+        return
+    places = np.empty(used[-1] + 1, np.intp)
+    matrix, places[used] = stored
     linear, aim = isinstance(trainer, LinearTrainer), tol
-    if trainer.is_exacting and len(firsts) <= 3:
+    if trainer.is_exacting and machines <= 3:
         aim = min(tol, _EXACT_TOL)
     elif linear:
         aim = min(tol, _SOUND_GAP / 10)
-    facts, beta, held_out = batch.solve_batch(matrix, problems, aim)
+    facts, beta, held_out = batch.solve_batch(
+        matrix, problems._replace(rows=places[problems.rows]), aim
+    )
     intercepts, gaps, weights = facts[:, batch.INTERCEPT], facts[:, batch.VIOLATION], None
     doubt = trainer.doubt * np.add.reduceat(np.abs(beta), firsts)
     sound = (facts[:, batch.STEPS] >= 0) & (gaps <= tol) & (doubt < tol / 4)
@@ -104,13 +121,12 @@ def _fit_together(
         coefs = sparse.csr_array(
             (scaled, problems.rows, problems.starts), (len(facts), len(trainer.rows))
         )
-        weights, intercepts = trainer.uncentre(coefs, intercepts * (1 + widen))
+        weights, intercepts = trainer.uncentre(coefs, intercepts * (1 + widen), machines)
         beta = scaled if weights is None else beta
-    fitted, values, edges = {}, {}, problems.starts.tolist()
+    edges = problems.starts.tolist()
     figures = np.column_stack([intercepts, gaps, facts[:, batch.STEPS]]).tolist()
     for p in np.flatnonzero(sound).tolist():
         span, (intercept, gap, steps) = slice(edges[p], edges[p + 1]), figures[p]
         own = None if weights is None else weights[p]
         found = Solution(beta[span], intercept, gap, int(steps), Status.SOLVED, own)
-        fitted[p], values[p] = Fitted(problems.rows[span], found), held_out[span]
-    return fitted, values
+        yield p, Fitted(problems.rows[span], found), held_out[span]

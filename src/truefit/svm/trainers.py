@@ -48,8 +48,8 @@ class KernelTrainer:
     def doubt(self) -> float:
         return _largest_doubt(self.kernel, self.rows)
 
-    def small_matrix(self) -> Array | None:
-        return _small_matrix(self.kernel, self.rows, self.settings)
+    def small_matrix(self, rows: Array) -> tuple[Array, Array] | None:
+        return _small_matrix(self.kernel, rows, self.settings)
 
     def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
         found = smo.solve(self.kernel, rows, program, self.settings, start)
@@ -98,14 +98,14 @@ class LinearTrainer:
         """Of a decision value, for each unit of the weights' length."""
         return 4 * float(np.finfo(np.float64).eps * np.linalg.norm(self._kernel.centre))
 
-    def small_matrix(self) -> Array | None:
-        return None if self._graded else _small_matrix(self._kernel, self.rows, self.settings)
+    def small_matrix(self, rows: Array) -> tuple[Array, Array] | None:
+        return None if self._graded else _small_matrix(self._kernel, rows, self.settings)
 
-    def uncentre(self, coefs: Any, intercepts: Array) -> tuple[Array | None, Array]:
+    def uncentre(self, coefs: Any, intercepts: Array, machines: int) -> tuple[Array | None, Array]:
         """Weights, unless too many, and intercepts, for machines found on the centred matrix."""
         X, centre = self.points.X, self._kernel.centre
         centred = self.points.less(centre) if is_sparse(X) else X - centre
-        if coefs.shape[0] * self.columns > _MOST_WEIGHTS:
+        if machines * self.columns > _MOST_WEIGHTS:
             return None, intercepts - coefs @ (centred @ centre)
         weights = (coefs @ centred).toarray() if is_sparse(X) else coefs @ centred
         return weights, intercepts - weights @ centre
@@ -188,15 +188,15 @@ def _largest_doubt(kernel: Kernel, rows: Array) -> float:
     return float(units.max() * sizes.max())
 
 
-def _small_matrix(kernel: Any, rows: Array, settings: smo.Settings) -> Array | None:
-    """All the kernel's values, if they fit in the cache and nothing limits the steps."""
+def _small_matrix(kernel: Any, rows: Array, settings: smo.Settings) -> tuple[Array, Array] | None:
+    """The kernel's values and the rows' places in them, if they fit and steps are not limited."""
     if settings.max_iter >= 0:
         return None
     if isinstance(kernel, StoredKernel):
-        return kernel.matrix
+        return kernel.matrix, rows
     with np.errstate(over="ignore", invalid="ignore"):
         if 8 * len(rows) ** 2 > settings.memory or not _largest_doubt(kernel, rows) < settings.tol:
             return None
     targets = kernel.targets(rows)
     kernel.fill(kernel.sources(rows), targets, matrix := kernel.empty_matrix(len(rows), targets))
-    return np.asarray(matrix)
+    return matrix, np.arange(len(rows))
