@@ -8,9 +8,11 @@ from truefit.solvers.kernel_svm.descent import fits_one_set
 from truefit.solvers.kernel_svm.kernels import Block, Kernel
 from truefit.solvers.kernel_svm.smo import State, optimise
 from truefit.solvers.kernel_svm.solve import Settings, solve
+from truefit.solvers.kernel_svm.stored import CachedKernel
 from truefit.solvers.kernel_svm.working_set import intercept
-from truefit.solvers.program import Program
+from truefit.solvers.program import Program, Status
 
+_COSTLY = 2.0  # cycles a value, past which the series shares stored rows of the kernel
 _MOSTLY_BOUND = 0.5  # share of the support at its bound, past which the betas grow with C
 _STEPS_PER_ROW = 30  # a small problem that needs more is handed to the full solver
 
@@ -34,11 +36,17 @@ def solve_path(
         )
         intercepts[:done] += level
     program, start = unit.scaled(Cs[max(done - 1, 0)]), betas[done - 1].copy() if done else None
+    fits = len(rows) ** 2 * np.dtype(quick.dtype).itemsize <= settings.memory
+    stored = (
+        CachedKernel(quick, rows) if done < len(Cs) - 1 and fits and quick.cost > _COSTLY else None
+    )
     for k in range(done, len(Cs)):
         if start is not None:
             state = State(start, np.zeros(len(rows)), program.low, program.high, unit.epsilon)
             _raise_c(state, state.residual, Cs[k] / Cs[k - 1])
-        found = solve(kernel, rows, program, settings, start)
+        found = solve(stored, np.arange(len(rows)), program, settings, start) if stored else None
+        if found is None or found.status is not Status.SOLVED:
+            found, stored = solve(kernel, rows, program, settings, start), None
         betas[k], intercepts[k], start = found.beta, found.intercept, found.beta
     return betas, intercepts
 
