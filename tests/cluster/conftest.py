@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import pytest
 
 distributed = pytest.importorskip("distributed")
@@ -8,7 +11,9 @@ def shared_client():
     """Two worker processes on loopback. Every port is a free one, so test processes can coexist."""
     from truefit.cluster.connection import local_cluster
 
-    with local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+    with mock.patch.dict(os.environ):  # Dask sets OMP_NUM_THREADS=1 here too, for its workers' sake
+        cluster = local_cluster(2)
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
 
 

@@ -10,28 +10,37 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-class KernelCache(FunctionCache):
+class KernelCache(NullCache):
     """Stands in for the cache of a Numba dispatcher."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
         self._function = function
         self._sources = _fingerprint(function.__module__)  # now, before the files can change
 
+    @cached_property
+    def _impl(self) -> Any:
+        """Finds a folder by trying to write to it, so only kernels that are called should ask."""
+        try:
+            return CompileResultCacheImpl(self._function)
+        except RuntimeError:  # there is none
+            return None
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if self._impl is None:
+            return None
         try:
             stored = self._path(sig, target_context.codegen()).read_bytes()
         except OSError:
@@ -44,7 +53,7 @@ class KernelCache(FunctionCache):
         return self._impl.rebuild(target_context, pickle.loads(payload))
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if not self._impl.check_cachable(data):
+        if self._impl is None or not self._impl.check_cachable(data):
             return
         payload = dumps(self._impl.reduce(data))
         path = self._path(sig, data.codegen)
@@ -66,7 +75,9 @@ class KernelCache(FunctionCache):
         )
         tag = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
         module = self._function.__module__.rpartition(".")[2]
-        return Path(self.cache_path, f"{module}.{self._function.__name__}.{tag}.nbc")
+        return Path(
+            self._impl.locator.get_cache_path(), f"{module}.{self._function.__name__}.{tag}.nbc"
+        )
 
     def _digest(self, payload: bytes) -> bytes:
         return hashlib.sha256(self._sources + payload).digest()

@@ -37,7 +37,7 @@ def kernel(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
 
     def compiled(function: Function) -> Function:
         dispatcher = _jit(function, fastmath)
-        with suppress(RuntimeError, OSError):  # nowhere to write, or no source files to read
+        with suppress(OSError):  # no source files to read
             dispatcher._cache = KernelCache(function)
         return cast(Function, dispatcher)
 
