@@ -1,9 +1,11 @@
 """The places that fits really run in. The compile cache has its own tests, under compute/."""
 
 import _thread
+import itertools
 import multiprocessing
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -112,21 +114,24 @@ def long_jobs():
 @pytest.mark.parametrize(
     "job", ["kernel", "pairs", "linear", "tuning", "iteration", "doubled", "folds"]
 )
-def test_ctrl_c_stops_every_long_loop(job, monkeypatch):
+def test_ctrl_c_stops_every_long_loop(job, monkeypatch, request):
     """The signal is sent from the loop's own checkpoints, so no clock is involved."""
     model, *data = long_jobs().get(job) or long_jobs()["kernel"]
-    model, visits, main = clone(model), [], threading.main_thread()
+    model, visits, main = clone(model), itertools.count(), threading.main_thread()
     if threading.current_thread() is not main:
         pytest.skip("signals reach the main thread only")
 
     class Watched(threads._Job):
         def __getattribute__(self, name):
-            visits.append(name)
-            if len(visits) == 25:
+            if (visit := next(visits)) == 25:
                 _thread.interrupt_main()
+            assert visit < 5000, "the loop went on after Ctrl-C"
             return super().__getattribute__(name)
 
     monkeypatch.setattr(threads, "_job", Watched())
+    # A process that was started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt):
         evaluate(model, *data) if job == "folds" else model.fit(*data)
     assert not model.__sklearn_is_fitted__()
