@@ -68,13 +68,17 @@ def describe_line(
     terms = [Feature("", "intercept"), *preparation.features]
     found = []
     for term, value, margin, spread in zip(terms, line.tolist(), margins, spreads, strict=True):
-        ends = [value + float(side * margin) if math.isfinite(margin) else None for side in (-1, 1)]
+        low, high = interval_ends(value, margin)
         found.append(
-            Coefficient(
-                term.name, term.column, value, ends[0], ends[1], spread, against.get(term.column)
-            )
+            Coefficient(term.name, term.column, value, low, high, spread, against.get(term.column))
         )
     return found, method
+
+
+def interval_ends(value: float, margin: float) -> tuple[float | None, float | None]:
+    if not math.isfinite(margin):
+        return None, None
+    return value - float(margin), value + float(margin)
 
 
 def classical_margins(exact: LinearRegression) -> Array:

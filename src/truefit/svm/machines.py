@@ -45,7 +45,7 @@ def fit_pairs(
         problems = _line_up([members[code] for p in chunk for code in tasks[p]], costs, folds)
         for place, machine, values in _fit_together(trainer, problems, len(tasks)):
             fitted[chunk[place]], held_out[chunk[place]] = machine, values
-        advance(len(chunk))
+        advance(sum(p in fitted for p in chunk))
     left = [p for p in range(len(tasks)) if p not in fitted]
     if classes > 3 and typical * trainer.columns > _THREADED_VALUES:
         trainer = replace(trainer, settings=trainer.settings.shared())
@@ -97,10 +97,10 @@ def _fit_together(
         return
     places = np.empty(used[-1] + 1, np.intp)
     matrix, places[used] = stored
-    linear, aim = isinstance(trainer, LinearTrainer), tol
+    aim = tol
     if trainer.is_exacting and machines <= 3:
         aim = min(tol, _EXACT_TOL)
-    elif linear:
+    elif isinstance(trainer, LinearTrainer):
         aim = min(tol, _SOUND_GAP / 10)
     facts, beta, held_out = batch.solve_batch(
         matrix, problems._replace(rows=places[problems.rows]), aim

@@ -12,7 +12,7 @@ from truefit.solvers.kernel_svm import solve as smo
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.heavy_columns import shrinkage, solve_shrunk
 from truefit.solvers.kernel_svm.kernels import Kernel, product
-from truefit.solvers.kernel_svm.stored import StoredKernel
+from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits
 from truefit.solvers.linear_svm import solve as interior
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
@@ -195,7 +195,8 @@ def _small_matrix(kernel: Any, rows: Array, settings: smo.Settings) -> tuple[Arr
     if isinstance(kernel, StoredKernel):
         return kernel.matrix, rows
     with np.errstate(over="ignore", invalid="ignore"):
-        if 8 * len(rows) ** 2 > settings.memory or not _largest_doubt(kernel, rows) < settings.tol:
+        fits = matrix_fits(kernel, len(rows), settings.memory)
+        if not (fits and _largest_doubt(kernel, rows) < settings.tol):
             return None
     targets = kernel.targets(rows)
     kernel.fill(kernel.sources(rows), targets, matrix := kernel.empty_matrix(len(rows), targets))

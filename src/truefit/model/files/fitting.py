@@ -14,7 +14,7 @@ from truefit.cluster.connection import connected
 from truefit.evaluation import Finding
 from truefit.linear_model.base import MOST_STREAMED_COLUMNS
 from truefit.metrics import CATALOGUE
-from truefit.model.coefficients import Coefficient, classical_margins
+from truefit.model.coefficients import Coefficient, classical_margins, interval_ends
 from truefit.model.dataset import Dataset, find_all, gather
 from truefit.model.files.features import Encoder
 from truefit.model.files.scoring import Folds
@@ -171,6 +171,6 @@ def _coefficients(
     for each, value, margin in zip(
         draft.coefficients, (sign * line).tolist(), margins, strict=True
     ):
-        ends = [value + float(side * margin) if math.isfinite(margin) else None for side in (-1, 1)]
-        found.append(replace(each, value=value, low=ends[0], high=ends[1]))
+        low, high = interval_ends(value, margin)
+        found.append(replace(each, value=value, low=low, high=high))
     return found, how

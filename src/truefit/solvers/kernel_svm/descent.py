@@ -13,7 +13,7 @@ from truefit.compute.compile import Array
 from truefit.compute.threads import checkpoint
 from truefit.solvers.kernel_svm.kernels import Kernel, product
 from truefit.solvers.kernel_svm.smo import State, optimise
-from truefit.solvers.kernel_svm.stored import CachedKernel
+from truefit.solvers.kernel_svm.stored import CachedKernel, matrix_fits
 from truefit.solvers.kernel_svm.working_set import select, survey
 
 _SET_SIZE = 640  # larger sets need fewer passes over the rows, but each SMO step scans the set
@@ -75,8 +75,7 @@ class Descent:
                 state.residual[:] -= self.effect(rows[members], moved, targets, len(rows))
 
     def _is_worth_caching(self, count: int) -> bool:
-        size = count * count * np.dtype(self.kernel.dtype).itemsize
-        return self.kernel.cost > _COSTLY and size <= self.memory
+        return self.kernel.cost > _COSTLY and matrix_fits(self.kernel, count, self.memory)
 
     def _descend_cached(self, rows: Array, state: State, goal: float, top: bool) -> None:
         base, self.kernel = self.kernel, CachedKernel(self.kernel, rows)

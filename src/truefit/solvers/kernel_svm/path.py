@@ -8,7 +8,7 @@ from truefit.solvers.kernel_svm.descent import fits_one_set
 from truefit.solvers.kernel_svm.kernels import Block, Kernel
 from truefit.solvers.kernel_svm.smo import State, optimise
 from truefit.solvers.kernel_svm.solve import Settings, solve
-from truefit.solvers.kernel_svm.stored import CachedKernel
+from truefit.solvers.kernel_svm.stored import CachedKernel, matrix_fits
 from truefit.solvers.kernel_svm.working_set import intercept
 from truefit.solvers.program import Program, Status
 
@@ -36,7 +36,7 @@ def solve_path(
         )
         intercepts[:done] += level
     program, start = unit.scaled(Cs[max(done - 1, 0)]), betas[done - 1].copy() if done else None
-    fits = len(rows) ** 2 * np.dtype(quick.dtype).itemsize <= settings.memory
+    fits = matrix_fits(quick, len(rows), settings.memory)
     stored = (
         CachedKernel(quick, rows) if done < len(Cs) - 1 and fits and quick.cost > _COSTLY else None
     )

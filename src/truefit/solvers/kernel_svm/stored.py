@@ -47,6 +47,11 @@ class StoredKernel:
         return out[:, targets]
 
 
+def matrix_fits(base: Any, rows: int, memory: float) -> bool:
+    """Whether the kernel's values among so many rows take no more than `memory` bytes."""
+    return bool(rows * rows * np.dtype(base.dtype).itemsize <= memory)
+
+
 class CachedKernel(StoredKernel):
     """Another kernel on some of its rows, which are numbered from zero here."""
 
