@@ -3,45 +3,29 @@
 Names load on first use, so that `import truefit` costs nothing.
 """
 
-from importlib import import_module
-from typing import Any
+from truefit.lazy import on_first_use
 
 __version__ = "0.1.0"
 
-_PACKAGES = ("datasets", "linear_model", "metrics", "model_selection", "plots", "svm")
-_HOMES: dict[str, str] = {
-    "compare": "evaluation",
-    "evaluate": "evaluation",
-    "score_predictions": "evaluation",
-    "fit": "model",
-    "load": "model",
-    "read_table": "tables",
-    "write_report": "report",
+_HOMES = {
+    "compare": ".evaluation",
+    "datasets": ".datasets",
+    "evaluate": ".evaluation",
+    "fit": ".model",
+    "linear_model": ".linear_model",
+    "load": ".model",
+    "metrics": ".metrics",
+    "model_selection": ".model_selection",
+    "plots": ".plots",
+    "read_table": ".tables",
+    "score_predictions": ".evaluation",
+    "svm": ".svm",
+    "write_report": ".report",
 }
 
-__all__ = [
-    "compare",
-    "datasets",
-    "evaluate",
-    "fit",
-    "linear_model",
-    "load",
-    "metrics",
-    "model_selection",
-    "plots",
-    "read_table",
-    "score_predictions",
-    "svm",
-    "write_report",
-]
+__all__ = list(_HOMES)
 
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"truefit.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"truefit.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'truefit' has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -208,7 +208,7 @@ def test_kinds_are_imposed_on_one_row(save):
     np.testing.assert_equal(frame.iloc[0].tolist(), [datetime(2024, 1, 31)] * 2 + ["1.50", nan])
     with pytest.raises(TableError, match='row 2, column "extra"'):
         table.typed({"extra": "number"})
-    with pytest.raises(TableError, match='lacks the columns "sise", "age"'):
+    with pytest.raises(TableError, match='lacks the columns "sise" and "age"'):
         table.typed(["sise", "code", "age"])
 
 

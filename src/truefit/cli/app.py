@@ -12,8 +12,8 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from truefit import __version__
 from truefit.model.options import FitOptions, ScoreOptions
+from truefit.phrases import listed
 from truefit.tables import ReadOptions
-from truefit.tables.errors import listed
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 

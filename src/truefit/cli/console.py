@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from truefit.evaluation.layout import plain
+from truefit.phrases import plain
 
 _WIDEST = 100
 _PATIENCE = 3.0  # seconds, before a log hears of progress

@@ -9,8 +9,8 @@ from typing import Any
 from truefit.cli import console
 from truefit.cli.outputs import check_outputs
 from truefit.model.fitted import load, model_path
+from truefit.phrases import counted, quoted
 from truefit.tables import ReadOptions, read_batches, write_batches
-from truefit.tables.errors import counted, quoted
 
 
 def run_predict(saved: Path, file: str, out: str, overwrite: bool, reading: ReadOptions) -> None:

@@ -3,10 +3,10 @@
 The results load without scikit-learn or Numba; the functions load on first use.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from truefit.evaluation.result import Evaluation, Finding, Score
+from truefit.lazy import on_first_use
 
 if TYPE_CHECKING:
     from truefit.evaluation.comparison import Comparison, Difference, compare
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from truefit.evaluation.scoring import score_predictions
 
 _HOMES = {
-    "Comparison": "comparison",
-    "Difference": "comparison",
-    "compare": "comparison",
-    "evaluate": "cross_validation",
-    "score_predictions": "scoring",
+    "Comparison": ".comparison",
+    "Difference": ".comparison",
+    "compare": ".comparison",
+    "evaluate": ".cross_validation",
+    "score_predictions": ".scoring",
 }
 
 __all__ = [
@@ -32,8 +32,4 @@ __all__ = [
     "score_predictions",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)

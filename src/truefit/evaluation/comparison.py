@@ -9,10 +9,11 @@ from typing import Any
 
 from truefit.evaluation.cross_validation import Progress, Study
 from truefit.evaluation.intervals import reach
-from truefit.evaluation.layout import Table, figure, html_block, html_table, plain, text_table
+from truefit.evaluation.layout import Table, figure, html_block, html_table, text_table
 from truefit.evaluation.resampling import Replicates
 from truefit.evaluation.result import Evaluation, jsonable
 from truefit.evaluation.scoring import Scored
+from truefit.phrases import plain
 
 
 @dataclass(frozen=True)

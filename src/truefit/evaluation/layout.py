@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from html import escape
-from typing import Any
 
 Table = Sequence[Sequence[str]]  # the first row heads the columns, and the first column the rows
 
@@ -17,18 +16,6 @@ def figure(value: float) -> str:
         return f"{value:.2e}"
     decimals = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3
     return f"{value:,.{4 if 0 < size < 0.1 else decimals}f}"
-
-
-def plain(name: Any) -> str:
-    """A name on one line, with control characters spelt out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
-
-
-def listed(names: Sequence[Any], most: int = 4) -> str:
-    shown = [f'"{plain(name)}"' for name in names[:most]]
-    if len(names) > most:
-        shown.append(f"{len(names) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def text_table(table: Table) -> str:

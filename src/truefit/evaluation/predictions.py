@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.evaluation.layout import listed
 from truefit.evaluation.measures import Measure
 from truefit.evaluation.result import Task
 from truefit.evaluation.target import Target
 from truefit.metrics import ThresholdCounts
 from truefit.metrics.inputs import as_numbers, require_finite
 from truefit.metrics.labels import union
+from truefit.phrases import listed
 
 
 @dataclass(frozen=True)

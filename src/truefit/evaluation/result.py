@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any, Literal, Self
 
-from truefit.evaluation.layout import Table, figure, html_block, html_table, plain, text_table
+from truefit.evaluation.layout import Table, figure, html_block, html_table, text_table
+from truefit.phrases import plain
 
 Task = Literal["regression", "classification"]
 

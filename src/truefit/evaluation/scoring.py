@@ -10,13 +10,13 @@ import numpy as np
 
 from truefit.evaluation.findings.outcome import judge_scores
 from truefit.evaluation.intervals import interval
-from truefit.evaluation.layout import listed
 from truefit.evaluation.measures import Measure, choose_measures
 from truefit.evaluation.predictions import Predictions, trivial
 from truefit.evaluation.resampling import Cuts, Replicates, all_but_one
 from truefit.evaluation.result import Evaluation, Score, Task
 from truefit.evaluation.target import read_groups, refuse_dask
 from truefit.metrics import LabelCounts, precision_recall_fscore_support
+from truefit.phrases import listed
 
 
 @dataclass(frozen=True)

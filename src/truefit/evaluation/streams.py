@@ -11,7 +11,6 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.evaluation.findings.outcome import judge_scores
 from truefit.evaluation.intervals import interval
-from truefit.evaluation.layout import listed
 from truefit.evaluation.measures import Measure, choose_measures
 from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.resampling import Cuts, Replicates, all_but_one
@@ -19,6 +18,7 @@ from truefit.evaluation.result import Evaluation, Score
 from truefit.evaluation.scoring import figure_of, tidy_baseline, with_classes
 from truefit.evaluation.target import Target
 from truefit.metrics import LabelCounts
+from truefit.phrases import listed
 
 _PARTS = 64  # the rows are dealt at random into these, whose spread gives the intervals
 

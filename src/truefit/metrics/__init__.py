@@ -1,8 +1,6 @@
 """scikit-learn's metrics, each a short formula over a summary of the rows."""
 
-from importlib import import_module
-from typing import Any
-
+from truefit.lazy import on_first_use
 from truefit.metrics.agreement import (
     accuracy_score,
     balanced_accuracy_score,
@@ -102,11 +100,7 @@ __all__ = [
     "thresholded_ape",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _HANDED_THROUGH:
-        return getattr(import_module("sklearn.metrics"), name)
-    raise AttributeError(f"module 'truefit.metrics' has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, dict.fromkeys(_HANDED_THROUGH, "sklearn.metrics"))
 
 
 def __dir__() -> list[str]:

@@ -10,7 +10,7 @@ from truefit.compute.compile import Array
 from truefit.evaluation import Finding
 from truefit.model.dataset import Dataset
 from truefit.model.machine import Kind
-from truefit.tables.errors import listed, quoted
+from truefit.phrases import listed, quoted
 
 _SAMPLED_ROWS = 20_000
 _MOST_COLUMNS = 1000

@@ -16,9 +16,9 @@ from truefit.model.target import (
     target_values,
     wanted_task,
 )
+from truefit.phrases import counted, listed, quoted
 from truefit.tables import Kind, ReadOptions, Table, TableError, kind_of, load_table
 from truefit.tables.cells import spelled
-from truefit.tables.errors import counted, listed, quoted
 from truefit.tables.kinds import spelling
 
 

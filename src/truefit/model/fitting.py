@@ -26,8 +26,8 @@ from truefit.model.preparation import Preparation
 from truefit.model.recipe import describe_run
 from truefit.model.scoring import metric_name
 from truefit.model.target import find_positive
+from truefit.phrases import quoted
 from truefit.tables import ReadOptions
-from truefit.tables.errors import quoted
 
 Progress = Callable[[int, int], Any]
 

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from truefit.tables.errors import listed, quoted
+from truefit.phrases import listed, quoted
 
 ModelName = Literal["auto", "linear", "ridge", "linear-svm", "svm"]
 Task = Literal["regression", "classification"]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from truefit.model.columns import MOST_LEVELS
+from truefit.phrases import listed, quoted
 from truefit.tables.dates import parse_hours
-from truefit.tables.errors import listed, quoted
 from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import are_whole
 

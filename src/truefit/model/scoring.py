@@ -29,8 +29,8 @@ from truefit.model.target import (
     marker_classes,
     wanted_task,
 )
+from truefit.phrases import counted, quoted
 from truefit.tables import Kind, ReadOptions, Table, kind_of, read_batches
-from truefit.tables.errors import counted, quoted
 from truefit.tables.numbers import are_whole
 
 WHOLE_ROWS = 1_000_000  # up to here every metric is given, with the rows in memory

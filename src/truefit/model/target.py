@@ -8,7 +8,7 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.metrics import CATALOGUE
 from truefit.model.options import MOST_CLASSES, ModelError, ScoreOptions, Task
-from truefit.tables.errors import listed, quoted
+from truefit.phrases import listed, quoted
 from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
 

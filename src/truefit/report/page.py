@@ -28,7 +28,8 @@ def render_page(model: "Model") -> bytes:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from truefit import __version__
-    from truefit.evaluation.layout import figure, plain
+    from truefit.evaluation.layout import figure
+    from truefit.phrases import plain
     from truefit.report import wording
     from truefit.report.figures import draw
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from truefit.evaluation import Evaluation
-from truefit.evaluation.layout import figure, plain, text_table
+from truefit.evaluation.layout import figure, text_table
+from truefit.phrases import plain
 from truefit.report import wording
 
 if TYPE_CHECKING:

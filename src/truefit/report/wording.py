@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from truefit.evaluation import Evaluation, Finding
-from truefit.evaluation.layout import figure, plain
-from truefit.tables.errors import counted
+from truefit.evaluation.layout import figure
+from truefit.phrases import counted, plain
 
 if TYPE_CHECKING:
     from truefit.model import Model

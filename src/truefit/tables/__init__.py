@@ -3,9 +3,9 @@
 Names load on first use, so that a command line can offer `ReadOptions` without loading pandas.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from truefit.lazy import on_first_use
 from truefit.tables.atomic import atomic_write
 from truefit.tables.errors import TableError
 from truefit.tables.names import find_column
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from truefit.tables.writing import write_batches
 
 _HOMES = {
-    "Table": "table",
-    "kind_of": "table",
-    "load_table": "reading",
-    "read_batches": "reading",
-    "read_table": "reading",
-    "write_batches": "writing",
+    "Table": ".table",
+    "kind_of": ".table",
+    "load_table": ".reading",
+    "read_batches": ".reading",
+    "read_table": ".reading",
+    "write_batches": ".writing",
 }
 
 __all__ = [
@@ -41,8 +41,4 @@ __all__ = [
     "write_batches",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)

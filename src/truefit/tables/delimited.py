@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from truefit.compute.threads import thread_budget
+from truefit.phrases import counted
 from truefit.tables.cells import Cells, Origin, blank_rows, flags
 from truefit.tables.dialect import Dialect, aligned_from, detect_dialect, whole_rows
-from truefit.tables.errors import TableError, check_cells, check_columns, counted
+from truefit.tables.errors import TableError, check_cells, check_columns
 from truefit.tables.layout import SAMPLE_ROWS, Layout, find_layout, looks_like_value
 from truefit.tables.options import ReadOptions
 from truefit.tables.shortcut import read_quickly

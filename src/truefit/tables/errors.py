@@ -6,28 +6,9 @@ MAX_ROW_BYTES = 64 << 20
 MAX_EXPANSION = 500  # real tables compress 3 to 50 times
 FREE_EXPANSION_BYTES = 256 << 20  # below this size, any ratio is harmless
 
-_SHOWN_CHARACTERS = 60
-
 
 class TableError(ValueError):
     """A table cannot be read or written. The message is a sentence for the user."""
-
-
-def quoted(value: object) -> str:
-    """A user's text for a message: in quotes, short, and with no codes that a terminal obeys."""
-    text = str(value)
-    if len(text) > _SHOWN_CHARACTERS:
-        text = text[: _SHOWN_CHARACTERS - 3] + "..."
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
-
-
-def listed(values: list[str], most: int = 8) -> str:
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, values[:most])) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def check_columns(count: int, source: str) -> None:

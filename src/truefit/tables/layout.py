@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
+from truefit.phrases import counted, quoted
 from truefit.tables.cells import Origin
-from truefit.tables.errors import TableError, counted, quoted
+from truefit.tables.errors import TableError
 from truefit.tables.markers import MARKERS
 from truefit.tables.options import ReadOptions
 

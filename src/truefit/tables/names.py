@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from truefit.tables.errors import TableError, listed, quoted
+from truefit.phrases import listed, quoted
+from truefit.tables.errors import TableError
 
 
 def tidy_names(header: Iterable[str]) -> list[str]:

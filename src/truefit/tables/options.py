@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from truefit.tables.errors import TableError, listed, quoted
+from truefit.phrases import listed, quoted
+from truefit.tables.errors import TableError
 
 Kind = Literal["number", "date", "boolean", "text"]
 Format = Literal["csv", "workbook", "parquet", "arff", "libsvm"]

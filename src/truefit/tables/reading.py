@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from truefit.phrases import listed
 from truefit.tables.cells import Cells
-from truefit.tables.errors import TableError, listed
+from truefit.tables.errors import TableError
 from truefit.tables.formats import Mode, NoRowsError, frame_cells, read_cells
 from truefit.tables.names import match_columns, tidy_names
 from truefit.tables.options import ReadOptions

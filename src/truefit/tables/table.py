@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from truefit.phrases import counted, listed, quoted
 from truefit.tables.cells import Cells, as_text, is_text
-from truefit.tables.errors import TableError, counted, listed, quoted
+from truefit.tables.errors import TableError
 from truefit.tables.formats import FEATURE
 from truefit.tables.names import find_column, match_columns, pair_columns, tidy_names
 from truefit.tables.options import Kind

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from truefit.phrases import counted, quoted
 from truefit.tables.cells import Cells, as_text, blank_cells, blank_rows, flags, spelled
-from truefit.tables.errors import TableError, counted, quoted
+from truefit.tables.errors import TableError
 from truefit.tables.layout import Row, filled, looks_like_value
 from truefit.tables.numbers import parse_numbers
 from truefit.tables.options import ReadOptions

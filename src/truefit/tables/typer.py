@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from truefit.compute.threads import parallel_map
+from truefit.phrases import counted, listed, quoted
 from truefit.tables.cells import Origin, as_text
-from truefit.tables.errors import TableError, counted, listed, quoted
+from truefit.tables.errors import TableError
 from truefit.tables.kinds import Column, Rules, look_alikes, read_column
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
 from truefit.tables.options import Kind, ReadOptions

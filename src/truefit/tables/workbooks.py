@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import python_calamine as calamine
 
+from truefit.phrases import listed, quoted
 from truefit.tables.cells import Cells, Origin, column_of, spelled
-from truefit.tables.errors import TableError, check_cells, check_expansion, listed, quoted
+from truefit.tables.errors import TableError, check_cells, check_expansion
 from truefit.tables.layout import SAMPLE_ROWS, find_layout
 from truefit.tables.options import ReadOptions
 from truefit.tables.sources import Source

@@ -12,9 +12,9 @@ from truefit.evaluation.copies import Copies
 from truefit.evaluation.findings.leaks import find_leak
 from truefit.evaluation.findings.mixes import EXACT, Correlations, Mix
 from truefit.evaluation.folds import Split
-from truefit.evaluation.layout import listed
 from truefit.evaluation.result import Finding
 from truefit.evaluation.target import Target
+from truefit.phrases import listed
 
 _SAMPLED_ROWS, _SAMPLED_VALUES = 10_000, 2_000_000
 _MOST_COLUMNS = 5000  # checked one by one

@@ -5,9 +5,9 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.evaluation.columns import Column
 from truefit.evaluation.findings.mixes import EXACT, Correlations
-from truefit.evaluation.layout import listed
 from truefit.evaluation.result import Finding
 from truefit.evaluation.target import Target
+from truefit.phrases import listed
 
 _LEAST_ROWS = 20
 _LEAST_OF_A_CLASS = 5

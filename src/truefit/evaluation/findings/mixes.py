@@ -7,7 +7,7 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.evaluation.columns import Column
-from truefit.evaluation.layout import plain
+from truefit.phrases import plain
 
 EXACT = 1e-10  # an unexplained share of variance that is only rounding
 _MOST_MISSING = 0.3  # of rows, that the columns with gaps may cost together

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.evaluation.layout import figure, listed, plain
+from truefit.evaluation.layout import figure
 from truefit.evaluation.result import Evaluation, Finding
 from truefit.evaluation.target import Target
 from truefit.metrics import CATALOGUE
+from truefit.phrases import listed, plain
 
 _FEW_ROWS = 50
 _UNKNOWN_SHARE = 0.05  # of predictions; fewer are just mistakes, with a class that is rare

@@ -7,9 +7,10 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.evaluation.columns import column_names, columns
-from truefit.evaluation.layout import figure, listed
+from truefit.evaluation.layout import figure
 from truefit.evaluation.result import Finding
 from truefit.evaluation.target import Target
+from truefit.phrases import listed
 
 _DWARFS = 10  # times the spread, so a hundred times the weight in a squared distance
 _MOST_COLUMNS = 2000

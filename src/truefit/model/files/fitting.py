@@ -28,8 +28,8 @@ from truefit.model.options import LEAST_ROWS, FitOptions, ModelError
 from truefit.model.recipe import describe_run
 from truefit.model.roles import assign_roles
 from truefit.model.scoring import metric_name
+from truefit.phrases import counted, listed, quoted
 from truefit.tables import ReadOptions, Table
-from truefit.tables.errors import counted, listed, quoted
 
 _FROM_SAMPLE = ("leak", "collinear", "missing-code", "time-order")  # findings that it can show
 _COMMON_SHARE = 0.02  # a row that comes up more often is a common case, and not a copy

@@ -14,8 +14,8 @@ from truefit.cluster.parts import Parts
 from truefit.compute.compile import Array
 from truefit.model.dataset import find_all
 from truefit.model.options import FitOptions, ModelError
+from truefit.phrases import quoted
 from truefit.tables import Kind, ReadOptions, Table, find_files, kind_of, read_batches
-from truefit.tables.errors import quoted
 from truefit.tables.formats import NoRowsError
 
 

@@ -8,7 +8,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 
 from truefit.compute.compile import Array
-from truefit.evaluation.layout import plain
+from truefit.phrases import plain
 
 MOST_POINTS = 2000
 GUIDE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1}
