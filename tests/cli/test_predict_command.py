@@ -47,7 +47,7 @@ def test_rows_come_back_as_typed_with_predictions_and_flags(run, model):
 
 def test_every_absent_column_is_named(run, model):
     Path("new.csv").write_text("area,other\n70,1\n")
-    assert 'lacks the columns "age", "town"' in run("predict m new.csv --out p.csv").err
+    assert 'lacks the columns "age" and "town"' in run("predict m new.csv --out p.csv").err
     assert not Path("p.csv").exists()
 
 
