@@ -74,6 +74,46 @@ def test_a_leak_is_named(extra, target):
     assert all(f'"{name}"' in leak.message for name in extra)
 
 
+def shop(rows):
+    rng = np.random.default_rng(rows)
+    return pd.DataFrame(
+        {
+            "price": rng.lognormal(3, 0.5, rows).round(2),
+            "count": rng.integers(0, 9, rows),
+            "change": rng.normal(size=rows),
+            "height": rng.normal(1.7, 0.1, rows).round(2),
+            "weight": rng.normal(75, 10, rows).round(1),
+            "flag": rng.integers(2, size=rows),
+            "town": rng.choice(["a", "b"], rows),
+        }
+    )
+
+
+@pytest.mark.parametrize("rows", [60, 12_000])
+@pytest.mark.parametrize(
+    ("expression", "digits", "formula"),
+    [
+        ("price * count", 2, '"price" × "count"'),
+        ("1.19 * price * count", 2, '"price" × "count"'),
+        ("weight * change", 15, '"change" × "weight"'),
+        ("weight / price", 15, '"weight" / "price"'),
+        ("weight / height ** 2", 1, '"weight" / "height"²'),
+        ("1 / price / height", 15, '1 / "price" / "height"'),
+    ],
+)
+def test_a_product_or_a_ratio_is_a_leak(rows, expression, digits, formula):
+    frame = shop(rows)
+    leak = findings(DummyRegressor(), frame, frame.eval(expression).round(digits))["leak"]
+    assert f"proportional to {formula}." in leak.message
+
+
+@pytest.mark.parametrize("rows", [25, 60, 3000])
+def test_a_product_with_noise_or_a_fitted_power_law_is_no_leak(rows):
+    frame, blur = shop(rows), np.random.default_rng(0).lognormal(0, 0.02, rows)
+    for target in (frame.eval("price * count") * blur, frame.eval("price**0.3 * weight**0.8")):
+        assert "leak" not in findings(DummyRegressor(), frame, target)
+
+
 @pytest.mark.parametrize("rows", [24, 60, 150])
 def test_many_columns_do_not_leak_by_luck(rows):
     X = np.random.default_rng(rows).normal(size=(rows, 480))

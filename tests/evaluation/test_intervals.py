@@ -1,10 +1,18 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.suites import coverage
 from truefit import score_predictions
+from truefit.evaluation.jackknife import Jackknife
+from truefit.evaluation.measures import choose_measures
+from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.resampling import Cuts, Replicates
+from truefit.metrics import LabelCounts
 
 
 @pytest.mark.parametrize("rows", [200, 30_000, 600_000])
@@ -12,8 +20,71 @@ def test_cuts_give_the_standard_error_of_a_mean(rows):
     values = np.sort(np.random.default_rng(0).normal(size=rows))
     cuts = Cuts.of(rows, None, rows, seed=0)
     means = np.array([values[part].mean() for cut in cuts for part in cut])
-    error = Replicates(means, 1 / cuts.parts).standard_error()
+    error = Replicates(means, 1 / cuts.parts, cuts.freedom).standard_error()
     assert error == pytest.approx(values.std() / rows**0.5, rel=0.2)
+
+
+def predictions(rows, classes, seed=0):
+    rng = np.random.default_rng(seed)
+    if not classes:
+        truth = rng.lognormal(size=rows)
+        return Predictions.read(
+            truth, truth + rng.normal(size=rows), "regression", None, None, None
+        )
+    truth = np.arange(rows) % classes
+    table = rng.integers(1, 9, (rows, classes)) + 3.0 * np.eye(classes)[truth]  # with ties
+    table /= table.sum(axis=1, keepdims=True)
+    return Predictions.read(truth, table.argmax(axis=1), "classification", None, table, None)
+
+
+def jackknifed(made, units=None):
+    """Each row's part, and each default metric with its value and its replicates."""
+    counts = None if made.truth.labels is None else LabelCounts.of(made.truth.values, made.values)
+    jackknife = Jackknife(made, counts, Cuts.of(len(made.values), units, made.truth.rarest, 0))
+    for measure in choose_measures(None, 0.5, made.truth, made.available, 1):
+        value = measure.figure(made.summarise(measure))
+        yield jackknife.part, measure, jackknife.of(measure, value)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3, 12])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_jackknife_is_the_metric_without_each_part(classes, grouped):
+    made = predictions(400 if grouped else 60, classes)
+    for part, measure, found in jackknifed(made, np.arange(400) // 10 if grouped else None):
+        if measure.name in ("median_absolute_error", "max_error"):
+            continue
+        rests = [made.at(part != each) for each in range(part.max() + 1)]
+        exact = np.array([measure.figure(rest.summarise(measure)) for rest in rests])
+        rough = grouped or measure.name in ("r2", "explained_variance")
+        assert found.values == pytest.approx(exact, abs=exact.std() * (0.2 if rough else 1e-9))
+
+
+@pytest.mark.parametrize(("name", "slack"), [("median_absolute_error", 0.15), ("max_error", 0.3)])
+def test_ordered_errors_get_the_spread_that_new_samples_show(name, slack):
+    samples = [predictions(500, 0, seed) for seed in range(200)]
+    sizes = np.array([abs(made.truth.values - made.values) for made in samples])
+    spread = (sizes.max(axis=1) if name == "max_error" else np.median(sizes, axis=1)).std()
+    found = (each for made in samples for _, m, each in jackknifed(made) if m.name == name)
+    assert np.mean([each.standard_error() for each in found]) == pytest.approx(spread, rel=slack)
+
+
+def test_a_users_function_gets_about_the_interval_of_its_twin():
+    made = predictions(2000, 0)
+    twin = {"twin": lambda truth, predicted: metrics.mean_absolute_error(truth, predicted)}
+    found = score_predictions(made.truth.values, made.values, task="regression", metrics=twin)
+    own, known = (found.scores[name].high - found.scores[name].low for name in ("twin", "mae"))
+    assert own == pytest.approx(known, rel=0.25)
+
+
+def test_threads_that_score_at_once_leave_the_warning_filters_alone():
+    made, before = predictions(3000, 3), list(warnings.filters)
+
+    def scored(_):
+        return score_predictions(made.truth.values, made.values, task="classification")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(scored, range(40)))
+    assert warnings.filters == before
 
 
 @pytest.mark.parametrize("rows", [100, 100_000])

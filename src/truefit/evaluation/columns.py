@@ -64,7 +64,7 @@ def column(X: Any, j: int, name: str = "") -> Column:
         values = np.fromiter(X, object, len(X))
     else:
         values = np.asarray(X).reshape(len(X), -1)[:, j]
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
+    if _is_number(values.dtype):
         return Column(name, np.asarray(values, np.float64), True)
     return Column(name, *_read_other(values))
 
@@ -75,7 +75,16 @@ def columns(X: Any, most: int) -> list[Column]:
     if len(names) > most:
         return []
     dense = X.toarray() if is_sparse(X) else X
+    if hasattr(dense, "iloc") and dense.ndim == 2 and all(map(_is_number, dense.dtypes)):
+        dense = dense.to_numpy(np.float64)
+    if isinstance(dense, np.ndarray) and _is_number(dense.dtype):  # quicker all at once
+        table = np.array(dense.reshape(len(dense), -1).T, np.float64, order="C")
+        return [Column(name, values, True) for name, values in zip(names, table, strict=False)]
     return [column(dense, j, name) for j, name in enumerate(names)]
+
+
+def _is_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
 def _read_other(values: Any) -> tuple[Array, bool]:

@@ -3,14 +3,15 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Any
+
+import numpy as np
 
 from truefit.evaluation.cross_validation import Progress, Study
 from truefit.evaluation.intervals import reach
 from truefit.evaluation.layout import Table, figure, html_block, html_table, text_table
-from truefit.evaluation.resampling import Replicates
 from truefit.evaluation.result import Evaluation, jsonable
 from truefit.evaluation.scoring import Scored
 from truefit.phrases import plain
@@ -148,8 +149,9 @@ def _difference(run: Scored, best: Scored, metric: str) -> Difference:
     if run is best:
         return Difference(0.0, 0.0, 0.0)
     own, other = run.replicates[metric], best.replicates[metric]
-    error = Replicates(own.values - other.values, own.share).standard_error()
+    with np.errstate(invalid="ignore"):
+        error = replace(own, values=own.values - other.values).standard_error()
     if run.evaluation.task == "classification":  # agreeing on few rows is no proof of a tie
         error = math.hypot(error, 1 / run.cuts.count)
     value = run.evaluation.scores[metric].value - best.evaluation.scores[metric].value
-    return Difference(value, value - reach(run.cuts) * error, value + reach(run.cuts) * error)
+    return Difference(value, value - reach(own) * error, value + reach(own) * error)

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from truefit.compute.compile import Array
 from truefit.compute.progress import progress_bar
+from truefit.compute.threads import serial_blas
 from truefit.evaluation.columns import column_names, indexable, row_count
 from truefit.evaluation.copies import Copies, find_copies
 from truefit.evaluation.findings.data import Sample, judge_copies
@@ -183,14 +184,15 @@ class Study:
     def _sample(self) -> Sample:
         return Sample.of(self.X, self.target, self.copies, self.seed)
 
+    @serial_blas()
     def _findings(self, result: Evaluation, fits: list[Fitted]) -> list[Finding]:
-        notes, seen = [fit.notes for fit in fits], concatenate([fit.train for fit in fits])
-        reads_coefficients = self.target.labels is None and any(note.linear for note in notes)
+        notes = [fit.notes for fit in fits]
+        reads_coefficients = self.target.labels is None and notes[-1].linear
         found = [
             self._sample.leak,
             judge_copies(self.copies, self.plan.splits),
             *judge_scores(result, self.target, len(fits), len(self._sample.rows)),
-            *judge_fits(result, notes, seen.truth.values, seen.values),
+            *judge_fits(result, notes),
             self._sample.collinear if reads_coefficients else None,
         ]
         return [finding for finding in found if finding is not None]

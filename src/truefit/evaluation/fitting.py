@@ -19,9 +19,10 @@ from truefit.evaluation.predictions import Predictions, trivial
 from truefit.evaluation.target import Target
 from truefit.linear_model import LinearRegression, Ridge
 
-_TRAINING_ROWS = 5000  # predicted again, over all folds, to see whether the model overfits
+_TRAINING_ROWS = 5000  # of the last fold, predicted again to see whether the model overfits
 _SHUFFLED_ROWS = 2000  # over all folds, for each column's importance
-_TYPICAL_ROWS = 1000  # of the first fold, to see the scales of what the model receives
+_TYPICAL_ROWS = 1000  # of the last fold, to see the scales of what the model receives
+_LEAST_DONORS = 20  # test rows, for a column to be shuffled among them alone
 _LARGE = 200_000  # values; from here on, weighting rows out is quicker than copying the others
 
 
@@ -41,50 +42,56 @@ class Job:
 @dataclass(frozen=True)
 class Fitted:
     test: Predictions
-    train: Predictions  # of a sample
     notes: FitNotes
     importance: Array | None = None  # the loss that shuffling each column adds
 
 
 def fit_fold(job: Job, X: Any, target: Target, units: Any, split: Split, number: int) -> Fitted:
-    rows, rng = len(target.values), np.random.default_rng([job.seed, number])
-    train = split.train(rows)
-    sample = _some(train, _TRAINING_ROWS // job.folds + 1, rng)
+    train = split.train(len(target.values))
     if target.labels is not None and np.ptp(target.values[train]) == 0:
-        return _one_class(job, target, sample, split.test)
+        return Fitted(_one_class(job, target.at(train), target.at(split.test)), FitNotes())
 
     def features(chosen: Array) -> Any:
         return take(take(X, chosen).T, train).T if job.pairwise else take(X, chosen)
 
-    model = clone(job.estimator)
+    model, in_place = clone(job.estimator), _fits_in_place(job, X)
     with config_context(**job.config):
         with convergence_warnings() as heard:
-            if in_place := _fits_in_place(job, X):
-                extra = _groups(model, units, slice(None))
-                model.fit(X, target.decode(target.values), split.weights(rows), **extra)
+            if in_place:
+                y, weights = target.decode(target.values), split.weights(len(target.values))
+                model.fit(X, y, weights, **_groups(model, units, slice(None)))
             else:
-                extra = _groups(model, units, train)
-                model.fit(features(train), target.decode(target.values[train]), **extra)
+                y = target.decode(target.values[train])
+                model.fit(features(train), y, **_groups(model, units, train))
+        truth = target.at(split.test)
         if in_place and target.labels is None:  # reading all rows is quicker than gathering some
-            everything = Predictions(target, target.encode(model.predict(X)))
-            test, seen = everything.at(split.test), everything.at(sample)
+            test = Predictions(truth, truth.encode(model.predict(X)[split.test]))
         else:
-            test = _predict(model, features(split.test), target.at(split.test), job.positive)
-            seen = Predictions(target.at(sample), target.encode(model.predict(features(sample))))
-        final, typical = last_step(model), _some(train, _TYPICAL_ROWS, rng)
-        notes = FitNotes(
-            converged=not heard and not getattr(final, "fit_status_", 0),
-            warning=heard[0] if heard else "",
-            linear=hasattr(final, "coef_"),
-            unscaled=None
-            if number
-            else inspect_scales(model, features(typical), target.at(typical)),
-        )
-        if not job.importance or job.pairwise:
-            return Fitted(test, seen, notes)
-        few = _some(split.test, _SHUFFLED_ROWS // job.folds + 1, rng)
-        donors = rng.choice(split.test if len(split.test) > 20 else train, len(few))
-        return Fitted(test, seen, notes, shuffled_losses(model, X, target, few, donors))
+            test = _predict(model, features(split.test), truth, job.positive)
+        final = last_step(model)
+        converged = not heard and not getattr(final, "fit_status_", 0)
+        notes = FitNotes(converged, heard[0] if heard else "")
+        if number == job.folds - 1:  # in time order, it has seen the most rows
+            rng = np.random.default_rng([job.seed, number])
+            seen, typical = _some(train, _TRAINING_ROWS, rng), _some(train, _TYPICAL_ROWS, rng)
+            notes = replace(
+                notes,
+                linear=hasattr(final, "coef_"),
+                unscaled=inspect_scales(model, features(typical), target.at(typical)),
+                training=(target.values[seen], target.encode(model.predict(features(seen)))),
+            )
+        return Fitted(test, notes, _importance(job, model, X, target, split, number))
+
+
+def _importance(
+    job: Job, model: Any, X: Any, target: Target, split: Split, number: int
+) -> Array | None:
+    if not job.importance or job.pairwise:
+        return None
+    rng = np.random.default_rng([job.seed, number])
+    few = _some(split.test, _SHUFFLED_ROWS // job.folds + 1, rng)
+    donors = split.test if len(split.test) > _LEAST_DONORS else split.train(len(target.values))
+    return shuffled_losses(model, X, target, few, rng.choice(donors, len(few)))
 
 
 def _some(rows: Array, most: int, rng: np.random.Generator) -> Array:
@@ -137,12 +144,8 @@ def _predict(model: Any, X: Any, truth: Target, positive: int) -> Predictions:
     return made
 
 
-def _one_class(job: Job, target: Target, sample: Array, test: Array) -> Fitted:
+def _one_class(job: Job, known: Target, truth: Target) -> Predictions:
     """Most estimators refuse a single class, and all would have to predict it."""
-    known, offers = target.at(sample), Predictions(target.at(test), target.values[test])
-    if hasattr(job.estimator, "predict_proba"):
-        offers = replace(offers, probabilities=np.empty(0))
-    offers = replace(
-        offers, positive=job.positive, decision=np.empty(0) if len(known.counts) == 2 else None
-    )
-    return Fitted(trivial(offers, known), Predictions(known, known.values), FitNotes())
+    decision = np.empty(0) if len(known.counts) == 2 else None
+    table = np.empty(0) if hasattr(job.estimator, "predict_proba") else None
+    return trivial(Predictions(truth, truth.values, job.positive, decision, table), known)

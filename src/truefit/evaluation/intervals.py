@@ -20,51 +20,56 @@ _WIDENING = 1.15
 _FROM_MORE_ROWS = 8.0
 # A loss's reach upwards, by how uneven the rows' losses are: their deviation over their mean, which
 # is 1.4 for squared normal errors. Even losses hide no tail; very uneven ones have shown theirs.
-_UNEVENNESS, _REACH_UP = (0.7, 1.3, 2.0, 3.0, 5.0), (1.15, 1.35, 1.8, 1.7, 1.15)
+_UNEVENNESS, _REACH_UP = (0.7, 1.3, 2.0, 3.0, 5.0), (1.15, 1.35, 1.72, 1.55, 1.05)
 _REACH_DOWN = 1.05
 _EXACT = 1e-20  # a loss below this share of the baseline's is rounding
 
 Transform = Callable[[Any], Any]
 _SAME: tuple[Transform, Transform] = (np.asarray, np.asarray)
-# To a loss from 0 up, and back. The forms of the squared error thus share one interval.
-_AS_LOSS: dict[str, tuple[Transform, Transform]] = {
-    "rmse": (np.square, np.sqrt),
-    "mse_score": (lambda score: 1 / score - 1, lambda loss: 1 / (1 + loss)),
-    "r2": (lambda score: 1 - score, lambda loss: 1 - loss),
-    "explained_variance": (lambda score: 1 - score, lambda loss: 1 - loss),
-}
 
 
-def reach(cuts: Cuts) -> float:
+def as_loss(measure: Measure, value: float) -> tuple[Transform, Transform]:
+    """To a loss from 0 up, and back. The forms of the squared error thus share one interval."""
+    match measure.metric.name if measure.metric else None:
+        case "rmse":
+            unit = value or 1.0  # so that the square stays in range
+            return lambda score: (score / unit) ** 2, lambda loss: np.sqrt(loss) * unit
+        case "mse_score":
+            return lambda score: 1 / score - 1, lambda loss: 1 / (1 + loss)
+        case "r2" | "explained_variance":
+            return lambda score: 1 - score, lambda loss: 1 - loss
+    return _SAME
+
+
+def reach(found: Replicates) -> float:
     """How many standard errors an interval spans on each side."""
-    return _WIDENING * float(special.stdtrit(cuts.freedom, 0.975))
+    return _WIDENING * float(special.stdtrit(found.freedom, 0.975))
 
 
 def interval(
     measure: Measure, value: float, baseline: float, found: Replicates, cuts: Cuts, trials: float
 ) -> tuple[float, float]:
     """`trials` is how many independent rows a share rests on, should resampling not tell."""
-    metric, error = measure.metric, found.standard_error()
+    metric, transforms = measure.metric, as_loss(measure, value)
+    to_loss, back = transforms
+    error = found.standard_error(to_loss)
     if not math.isfinite(value):
         return value, value
-    if metric is not None and metric.task == "classification" and metric.greater_is_better:
-        least, most = metric.range
+    least, most = metric.range if metric else (-math.inf, math.inf)
+    if metric and metric.task == "classification" and metric.greater_is_better:
         span = most - least
-        low, high = _of_share((value - least) / span, error / span, reach(cuts), trials)
-        low, high = least + span * low, least + span * high
+        shares = _of_share((value - least) / span, error / span, reach(found), trials)
+        low, high = (least + span * share for share in shares)
     elif math.isnan(error):  # too few rows to show any variation
-        low, high = metric.range if metric else (-math.inf, math.inf)
-    elif metric is not None and (metric.name in _AS_LOSS or not metric.greater_is_better):
-        to_loss, back = _AS_LOSS.get(metric.name, _SAME)
-        with np.errstate(all="ignore"):
-            loss, trivial = to_loss(np.array([value, baseline]))
-            ends = _of_loss(loss, found.standard_error(to_loss), trivial, cuts)
-            low, high = np.clip(np.sort(back(np.array(ends))), *metric.range)
+        low, high = least, most
+    elif metric and (transforms is not _SAME or not metric.greater_is_better):
+        loss, trivial = to_loss(np.array([value, baseline]))
+        low, high = sorted(back(np.array(_of_loss(loss, error, trivial, reach(found), cuts))))
     else:
         # With no variation to go by, a few unseen rows may still be as bad as the baseline.
-        margin = reach(cuts) * error or abs(value - baseline) * _unseen_share(cuts)
+        margin = reach(found) * error or abs(value - baseline) * _unseen_share(cuts)
         low, high = value - margin, value + margin
-    return float(min(low, value)), float(max(high, value))
+    return float(min(max(low, least), value)), float(max(min(high, most), value))
 
 
 def _of_share(share: float, error: float, z: float, trials: float) -> tuple[float, float]:
@@ -72,20 +77,21 @@ def _of_share(share: float, error: float, z: float, trials: float) -> tuple[floa
     if error > 1e-12 and 0 < share < 1:
         trials = share * (1 - share) / error**2
     pull = z * z / trials
+    middle = share + pull / 2
     half = math.sqrt(max(0.0, pull * share * (1 - share)) + pull * pull / 4)
-    return max(0, (share + pull / 2 - half) / (1 + pull)), min(
-        1, (share + pull / 2 + half) / (1 + pull)
-    )
+    return (middle - half) / (1 + pull), (middle + half) / (1 + pull)
 
 
-def _of_loss(loss: float, error: float, trivial: float, cuts: Cuts) -> tuple[float, float]:
+def _of_loss(
+    loss: float, error: float, trivial: float, z: float, cuts: Cuts
+) -> tuple[float, float]:
     """An interval that stays positive, and reaches further up than down.
 
     A sample that happens to lack the rare large errors looks both better and surer than it is.
     """
     if loss <= _EXACT * trivial:
         return 0.0, trivial * _unseen_share(cuts)
-    spread = error / loss * reach(cuts) / _WIDENING
+    spread = error / loss * z / _WIDENING
     up = np.interp(error / loss * math.sqrt(cuts.count), _UNEVENNESS, _REACH_UP) * spread
     down = _REACH_DOWN * spread + _FROM_MORE_ROWS / cuts.rows
     return loss * np.exp(-min(down, 10)), loss * (1 + up)

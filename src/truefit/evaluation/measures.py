@@ -1,11 +1,14 @@
 """Turn the `metrics` option into the list of things to measure."""
 
 import difflib
+import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from truefit.evaluation.target import Target
 from truefit.metrics import CATALOGUE, Metric
@@ -27,6 +30,34 @@ class Measure:
     metric: Metric | None = None
     options: dict[str, Any] = field(default_factory=dict)
     function: Callable[..., Any] | None = None
+
+    @property
+    def family(self) -> Any:
+        """Measures of one family read the same summary. The user's functions stand alone."""
+        return (self.metric.summary, self.options.get("threshold")) if self.metric else self.name
+
+    def figure(self, summary: Any) -> float:
+        """The measure of what `Predictions.summarise` gives."""
+        if self.function is not None:
+            value = self.function(*summary)
+            if np.ndim(value):
+                raise ValueError(f'the metric "{self.name}" must return one number')
+            return float(value)
+        assert self.metric is not None
+        if isinstance(summary, list):  # one for each class
+            return sum(map(self.figure, summary)) / len(summary) if summary else math.nan
+        return float(self.metric.from_summary(summary, **self.options))
+
+    def figure_or_nan(self, summary: Any) -> float:
+        """The same for a subsample, which may lack a class."""
+        try:
+            return self.figure(summary)
+        except (ValueError, ZeroDivisionError):
+            return math.nan
+
+
+def one_of_each_family(measures: list[Measure]) -> dict[Hashable, Measure]:
+    return {each.family: each for each in measures}
 
 
 def choose_measures(

@@ -1,5 +1,6 @@
 """The truth beside what was predicted, and the trivial prediction to hold that against."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -71,9 +72,15 @@ class Predictions:
         table: Any = self.probabilities
         if metric.takes == "probabilities":
             return metric.summary.of(truth, table, labels=np.arange(table.shape[1]))
+        return [ThresholdCounts.of_mask(*each) for each in self.rankings()]
+
+    def rankings(self) -> Iterator[tuple[Array, Array]]:
+        """The rows of each class that has some but not all, and the scores that rank them."""
+        table: Any = self.probabilities
         ranked = enumerate(table.T) if self.decision is None else [(self.positive, self.decision)]
-        each = [ThresholdCounts.of_mask(truth == label, scores) for label, scores in ranked]
-        return [counts for counts in each if counts.positives and counts.negatives]
+        for label, scores in ranked:
+            if 0 < self.truth.counts[label] < len(scores):
+                yield self.truth.values == label, scores
 
 
 def offered(decision: bool, probabilities: bool) -> set[str]:
@@ -91,16 +98,20 @@ def positive_class(target: Target, pos_label: Any) -> int:
 
 def trivial(made: Predictions, known: Target) -> Predictions:
     """Predictions that ignore X: the mean of `known`, or its commonest class and class shares."""
+    if known.labels is not None:
+        return guessing(made, known.counts / known.counts.sum())
+    constant = np.ptp(known.values) == 0  # whose mean may be off by a rounding
+    return guessing(made, known.values[0] if constant else known.values.mean())
+
+
+def guessing(made: Predictions, guess: Any) -> Predictions:
+    """The same `guess` for every row: a number, or the classes' shares."""
     rows = len(made.values)
-    if known.labels is None:
-        constant = np.ptp(known.values) == 0  # whose mean may be off by a rounding
-        return replace(made, values=np.full(rows, known.values[: 1 if constant else None].mean()))
-    shares = known.counts / known.counts.sum()
     return replace(
         made,
-        values=np.full(rows, shares.argmax()),
+        values=np.full(rows, guess if made.truth.labels is None else guess.argmax()),
         decision=None if made.decision is None else np.zeros(rows),
-        probabilities=None if made.probabilities is None else np.tile(shares, (rows, 1)),
+        probabilities=None if made.probabilities is None else np.tile(guess, (rows, 1)),
     )
 
 

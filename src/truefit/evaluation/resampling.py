@@ -3,14 +3,14 @@
 Cut the rows at random into k parts, many times over. A statistic of a share f of the rows varies
 about its mean with (1 - f) / f times its own sampling variance, so the parts give a standard error
 for any metric. Few rows are halved many times; many rows are cut finely once, in a single pass.
+This serves users' own functions. The catalogue's metrics have a far quicker way in jackknife.py.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
-from itertools import accumulate
-from typing import Any
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _FREEDOM = 120  # degrees of freedom to aim for: the standard error is then good
 _LEAST_FREEDOM = 30
 _ROWS_READ = 500_000  # by all the cuts together, unless one cut takes more
 _LEAST_OF_A_CLASS = 15  # in a part, on average
+_SHUFFLED_UNITS = 10_000  # more fall into near-equal parts by chance, which spares a shuffle
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,20 @@ class Replicates:
 
     values: Array
     share: float
+    freedom: int  # the degrees of freedom of their standard error
+
+    @classmethod
+    def of_jackknife(cls, values: Array) -> Self:
+        """From the metric without each part of the rows in turn."""
+        return cls(values, 1 - 1 / len(values), max(len(values) - 1, 1))
 
     def standard_error(self, transform: Callable[[Array], Array] = np.asarray) -> float:
-        with np.errstate(all="ignore"):
-            values = transform(self.values)
-            values = values[np.isfinite(values)]
-            if len(values) < 2:
-                return math.nan
-            return float(values.std() * math.sqrt(self.share / (1 - self.share)))
+        values = transform(self.values)
+        values = values[np.isfinite(values)]
+        if len(values) < 2:
+            return math.nan
+        spread = math.hypot(*(values - values.sum() / len(values)).tolist())  # cannot overflow
+        return spread * math.sqrt(self.share / (1 - self.share) / len(values))
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Cuts:
     seed: int
 
     @classmethod
-    def of(cls, rows: int, units: Array | None, rarest: int, seed: int) -> "Cuts":
+    def of(cls, rows: int, units: Array | None, rarest: int, seed: int) -> Self:
         if units is not None:
             units = np.unique(units, return_inverse=True)[1]
             units = units if units.any() else None
@@ -65,26 +72,22 @@ class Cuts:
         """The degrees of freedom of a standard error from these cuts."""
         return max(1, min(self.count - 1, self.rounds * (self.parts - 1)))
 
+    def deal(self, parts: int, rng: np.random.Generator) -> Array:
+        """Each row's part, at random."""
+        if self.count > _SHUFFLED_UNITS:
+            part = rng.integers(parts, size=self.count, dtype=np.uint8)
+        else:
+            part = (rng.permutation(self.count) % parts).astype(np.uint8)
+        return part if self.units is None else part[self.units]
+
     def __iter__(self) -> Iterator[list[Array]]:
         rng = np.random.default_rng(self.seed)
-        hand = np.resize(np.arange(self.parts, dtype=np.uint8), self.count)
         for _ in range(self.rounds):
-            if self.count > _ROWS_READ / 10:  # near enough equal, and far quicker than a shuffle
-                part = rng.integers(self.parts, size=self.count, dtype=np.uint8)
-            else:
-                part = rng.permutation(hand)
-            part = part if self.units is None else part[self.units]
-            ends = np.bincount(part, minlength=self.parts).cumsum().tolist()
-            order = part.argsort(kind="stable")
-            yield [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+            yield rows_by_part(self.deal(self.parts, rng), self.parts)
 
 
-def all_but_one(summaries: list[Any]) -> list[Any]:
-    """For each part, the summary of the others. Nearly all rows show a metric's true curvature."""
-
-    def merge(first: Any, second: Any) -> Any:
-        return first.merge(second)
-
-    before = [[], *([each] for each in accumulate(summaries[:-1], merge))]
-    after = [[], *([each] for each in accumulate(summaries[:0:-1], merge))][::-1]
-    return [reduce(merge, one + other) for one, other in zip(before, after, strict=True)]
+def rows_by_part(part: Array, parts: int) -> list[Array]:
+    """From each row's part, each part's rows."""
+    ends = np.bincount(part, minlength=parts).cumsum().tolist()
+    order = part.argsort(kind="stable")
+    return [order[start:end] for start, end in pairwise([0, *ends])]

@@ -1,21 +1,23 @@
 """Scores, intervals and baselines from predictions, whoever made them."""
 
-import math
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from truefit.compute.threads import serial_blas
 from truefit.evaluation.findings.outcome import judge_scores
 from truefit.evaluation.intervals import interval
-from truefit.evaluation.measures import Measure, choose_measures
+from truefit.evaluation.jackknife import Jackknife
+from truefit.evaluation.measures import Measure, choose_measures, one_of_each_family
 from truefit.evaluation.predictions import Predictions, trivial
-from truefit.evaluation.resampling import Cuts, Replicates, all_but_one
+from truefit.evaluation.resampling import Cuts, Replicates
 from truefit.evaluation.result import Evaluation, Score, Task
-from truefit.evaluation.target import read_groups, refuse_dask
+from truefit.evaluation.target import Target, read_groups, refuse_dask
 from truefit.metrics import LabelCounts, precision_recall_fscore_support
+from truefit.metrics.parameters import silenced
 from truefit.phrases import listed
 
 
@@ -26,6 +28,15 @@ class Scored:
     evaluation: Evaluation
     replicates: dict[str, Replicates]
     cuts: Cuts
+
+
+class Measured(NamedTuple):
+    """All that a score with its interval is made from."""
+
+    measure: Measure
+    value: float
+    baseline: float
+    replicates: Replicates
 
 
 def score_predictions(
@@ -65,136 +76,92 @@ def seed_of(random_state: Any) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
 
 
+@serial_blas()  # waking its threads takes longer than these sums
 def score(
     made: Predictions, baseline: Predictions, measures: list[Measure], units: Any, seed: int
 ) -> Scored:
-    rows, truth = len(made.values), made.truth
-    rarest = rows if truth.labels is None else int(truth.counts[truth.counts > 0].min())
-    cuts = Cuts.of(rows, units, rarest, seed)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of metrics that a subsample leaves undefined
-        values, baselines = _measure(measures, made), _measure(measures, baseline)
-        replicates = _resample(measures, made, cuts)
-    baselines = {name: tidy_baseline(name, value) for name, value in baselines.items()}
-    scores = {}
-    for measure in measures:
-        name = measure.name
-        trials = min(cuts.count, _trials(measure, made, rarest))
-        ends = interval(measure, values[name], baselines[name], replicates[name], cuts, trials)
-        scores[name] = Score(values[name], *ends, baselines[name], measure.greater_is_better)
-    evaluation = Evaluation(
-        truth.task,
-        scores,
-        findings=[],
-        n_rows=rows,
-        method="given predictions",
-        baseline=_in_words(baseline),
-        target=truth.name,
-        rows=np.arange(rows),
-        truth=truth.decode(truth.values).copy(),
-        predictions=truth.decode(made.values),
-        decision=made.decision,
-        probabilities=made.probabilities,
-    )
-    return Scored(with_classes(evaluation, made), replicates, cuts)
+    """The rows of each of the `units` err together."""
+    truth = made.truth
+    cuts = Cuts.of(len(made.values), units, truth.rarest, seed)
+    counts = None if truth.labels is None else LabelCounts.of(truth.values, made.values)
+    users_own = any(each.function for each in measures)
+    # A constant guess or a subsample leaves some metrics undefined.
+    with silenced(), warnings.catch_warnings(action="ignore") if users_own else nullcontext():
+        values, baselines = _figures(measures, made), _figures(measures, baseline)
+        jackknife = Jackknife(made, counts, cuts)
+        quick = {m.name: found for m in measures if (found := jackknife.of(m, values[m.name]))}
+        replicates = quick | _resample([m for m in measures if m.name not in quick], made, cuts)
+    measured = [
+        Measured(m, values[m.name], baselines[m.name], replicates[m.name]) for m in measures
+    ]
+    evaluation = assemble(measured, truth, counts, made.positive, baseline.values, cuts)
+    evaluation.target, evaluation.rows = truth.name, np.arange(cuts.rows)
+    evaluation.truth = truth.decode(truth.values).copy()
+    evaluation.predictions = truth.decode(made.values)
+    evaluation.decision, evaluation.probabilities = made.decision, made.probabilities
+    return Scored(evaluation, replicates, cuts)
 
 
-def tidy_baseline(name: str, value: float) -> float:
-    """The mean scores 0, not 2e-15."""
-    return round(value, 12) + 0.0 if name in ("r2", "explained_variance") else value
-
-
-def _trials(measure: Measure, made: Predictions, rarest: int) -> int:
-    """The rows that a share of exactly 0 or 1 rests on."""
-    if made.truth.labels is None or measure.name == "accuracy":
-        return len(made.values)
-    if measure.options.get("average") != "binary":
-        return rarest
-    counted = made.values if measure.name == "precision" else made.truth.values
-    return max(1, int(np.count_nonzero(counted == made.positive)))
-
-
-def _in_words(baseline: Predictions) -> str:
-    if baseline.truth.labels is None:
-        return "always the mean"
-    classes = baseline.truth.decode(np.flatnonzero(np.bincount(baseline.values))).tolist()
-    return f"always {listed(classes)}" if len(classes) == 1 else "always the commonest class"
-
-
-def with_classes(evaluation: Evaluation, made: Predictions, counts: Any = None) -> Evaluation:
-    """`counts` are the `LabelCounts` of all rows, where `made` holds only some."""
-    if made.truth.labels is None:
-        return evaluation
-    labels = made.truth.labels.tolist()
-    counts = LabelCounts.of(made.truth.values, made.values) if counts is None else counts
-    every = np.arange(len(labels))
-    each: Any = precision_recall_fscore_support(counts, None, labels=every, zero_division=0.0)
-    report = {
-        str(label): {"precision": p, "recall": r, "f1-score": f, "support": int(n)}
-        for label, p, r, f, n in zip(labels, *(part.tolist() for part in each), strict=True)
-    }
-    return replace(
-        evaluation,
-        labels=labels,
-        pos_label=labels[made.positive] if len(labels) == 2 else None,
-        confusion_matrix=counts.table(every),
-        report=report,
-    )
-
-
-def _families(measures: list[Measure]) -> Iterator[list[Measure]]:
-    """The measures that one summary of the rows serves. The user's functions stand alone."""
-    families: dict[Any, list[Measure]] = {}
-    for each in measures:
-        threshold = each.options.get("threshold")
-        key = (each.metric.summary, threshold) if each.metric else each.name
-        families.setdefault(key, []).append(each)
-    return iter(families.values())
-
-
-def _measure(measures: list[Measure], made: Predictions) -> dict[str, float]:
-    values: dict[str, float] = {}
-    for family in _families(measures):
-        summary = made.summarise(family[0])
-        values |= {each.name: figure_of(each, summary) for each in family}
-    return values
+def _figures(measures: list[Measure], made: Predictions) -> dict[str, float]:
+    summaries = {key: made.summarise(each) for key, each in one_of_each_family(measures).items()}
+    return {each.name: each.figure(summaries[each.family]) for each in measures}
 
 
 def _resample(measures: list[Measure], made: Predictions, cuts: Cuts) -> dict[str, Replicates]:
-    families = list(_families(measures))
-    values: dict[str, list[float]] = {each.name: [] for each in measures}
-    for cut in cuts:
-        parts = [made.at(rows) for rows in cut]
-        for family in families:
-            summaries = [part.summarise(family[0]) for part in parts]
-            for summary in all_but_one(summaries) if _merges(family[0]) else summaries:
-                for each in family:
-                    values[each.name].append(_or_nan(figure_of, each, summary))
-    share = {True: 1 - 1 / cuts.parts, False: 1 / cuts.parts}
-    return {m.name: Replicates(np.array(values[m.name]), share[_merges(m)]) for m in measures}
+    if not measures:
+        return {}
+    families, table = one_of_each_family(measures), []
+    for part in (made.at(rows) for cut in cuts for rows in cut):
+        summaries = {key: part.summarise(each) for key, each in families.items()}
+        table.append([each.figure_or_nan(summaries[each.family]) for each in measures])
+    columns = np.reshape(table, (-1, len(measures))).T
+    return {
+        each.name: Replicates(values, 1 / cuts.parts, cuts.freedom)
+        for each, values in zip(measures, columns, strict=True)
+    }
 
 
-def _merges(measure: Measure) -> bool:
-    return measure.metric is not None and measure.metric.streams
+def assemble(
+    measured: list[Measured],
+    truth: Target,
+    counts: LabelCounts | None,
+    positive: int,
+    guesses: Any,
+    cuts: Cuts,
+) -> Evaluation:
+    """An evaluation without rows or findings. `guesses` are the baseline's predictions."""
+    result = Evaluation(truth.task, {}, [], cuts.rows, "given predictions", "always the mean")
+    if counts is not None:
+        _add_classes(result, truth, counts, positive)
+        guessed = truth.decode(np.flatnonzero(np.bincount(guesses))).tolist()
+        result.baseline = f"always {'the commonest class' if guessed[1:] else listed(guessed)}"
+    with np.errstate(all="ignore"):
+        for measure, value, baseline, replicates in measured:
+            if measure.name in ("r2", "explained_variance"):
+                baseline = round(baseline, 12) + 0.0  # the mean scores 0, not 2e-15
+            trials = min(cuts.count, _trials(measure, result, truth, positive))
+            ends = interval(measure, value, baseline, replicates, cuts, trials)
+            result.scores[measure.name] = Score(value, *ends, baseline, measure.greater_is_better)
+    return result
 
 
-def figure_of(measure: Measure, summary: Any) -> float:
-    """A measure of a summary, which is a list where each class has its own."""
-    if measure.function is not None:
-        value = measure.function(*summary)
-        if np.ndim(value):
-            raise ValueError(f'the metric "{measure.name}" must return one number')
-        return float(value)
-    assert measure.metric is not None
-    if isinstance(summary, list):
-        return (
-            float(np.mean([figure_of(measure, each) for each in summary])) if summary else math.nan
-        )
-    return float(measure.metric.from_summary(summary, **measure.options))
+def _add_classes(result: Evaluation, truth: Target, counts: LabelCounts, positive: int) -> None:
+    every = np.arange(len(truth.counts))
+    result.labels = labels = truth.decode(every).tolist()
+    result.pos_label = labels[positive] if len(labels) == 2 else None
+    result.confusion_matrix = counts.table(every)
+    each: Any = precision_recall_fscore_support(counts, None, labels=every, zero_division=0.0)
+    result.report = {
+        str(label): {"precision": p, "recall": r, "f1-score": f, "support": int(n)}
+        for label, p, r, f, n in zip(labels, *(part.tolist() for part in each), strict=True)
+    }
 
 
-def _or_nan(function: Callable[..., float], *arguments: Any) -> float:
-    try:
-        return function(*arguments)
-    except (ValueError, ZeroDivisionError):  # a subsample may lack a class
-        return math.nan
+def _trials(measure: Measure, result: Evaluation, truth: Target, positive: int) -> int:
+    """The rows that a share of exactly 0 or 1 rests on."""
+    if truth.labels is None or measure.name == "accuracy":
+        return result.n_rows
+    if measure.options.get("average") != "binary":
+        return truth.rarest
+    table = result.confusion_matrix
+    return max(1, int((table.T if measure.name == "precision" else table)[positive].sum()))

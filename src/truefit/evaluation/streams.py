@@ -1,30 +1,28 @@
 """Scores, intervals and baselines from blocks of predictions, by merging their summaries."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.evaluation.findings.outcome import judge_scores
-from truefit.evaluation.intervals import interval
-from truefit.evaluation.measures import Measure, choose_measures
-from truefit.evaluation.predictions import Predictions
-from truefit.evaluation.resampling import Cuts, Replicates, all_but_one
-from truefit.evaluation.result import Evaluation, Score
-from truefit.evaluation.scoring import figure_of, tidy_baseline, with_classes
+from truefit.evaluation.measures import Measure, choose_measures, one_of_each_family
+from truefit.evaluation.predictions import Predictions, guessing
+from truefit.evaluation.resampling import Cuts, Replicates, rows_by_part
+from truefit.evaluation.result import Evaluation
+from truefit.evaluation.scoring import Measured, assemble
 from truefit.evaluation.target import Target
 from truefit.metrics import LabelCounts
-from truefit.phrases import listed
+from truefit.metrics.parameters import silenced
 
 _PARTS = 64  # the rows are dealt at random into these, whose spread gives the intervals
 
 Blocks = Callable[[], Iterable[Predictions]]
 # For each family, a summary (or None) of each part of the rows, and then one of the trivial guess.
-Totals = dict[Any, list[Any]]
+Totals = dict[Hashable, list[Any]]
 
 
 def score_blocks(blocks: Blocks, metric: Any, threshold: float | None, seed: int) -> Evaluation:
@@ -53,31 +51,41 @@ class Scheme:
         return cls(like.at(slice(0)), rows, guess, truth, measures)
 
     def summarise(self, blocks: Iterable[Predictions], rng: Any) -> Totals:
-        return _summarise(blocks, {_family(each): each for each in self.measures}, self.guess, rng)
+        families = one_of_each_family(self.measures)
+        totals: Totals = {key: [None] * (_PARTS + 1) for key in families}
+        for block in blocks:
+            part = rng.integers(_PARTS, size=len(block.values), dtype=np.uint8)
+            pieces = [*map(block.at, rows_by_part(part, _PARTS)), guessing(block, self.guess)]
+            summaries = {
+                key: [piece.summarise(measure) if len(piece.values) else None for piece in pieces]
+                for key, measure in families.items()
+            }
+            totals = merge_totals(totals, summaries)
+        return totals
 
     def finish(self, totals: Totals, seed: int, folds: int = 0) -> Evaluation:
-        rows, truth, scores = self.rows, self.truth, {}
-        parts = {key: list(filter(None, each[:-1])) for key, each in totals.items()}
-        others = {key: all_but_one(summaries) for key, summaries in parts.items()}
-        rarest = rows if truth.labels is None else int(truth.counts[truth.counts > 0].min())
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of metrics that a constant guess leaves undefined
+        merged = {key: _all_and_all_but_one(each[:-1]) for key, each in totals.items()}
+        measured, counts = [], None
+        with silenced():  # a constant guess leaves some metrics undefined
             for each in self.measures:
-                key = _family(each)
-                summaries = [others[key][0].merge(parts[key][0]), totals[key][-1], *others[key]]
-                value, baseline, *varied = (figure_of(each, summary) for summary in summaries)
-                baseline = tidy_baseline(each.name, baseline)
-                replicates = Replicates(np.array(varied), 1 - 1 / len(varied))
-                cuts = Cuts(rows, None, rows, len(varied), 1, seed)
-                trials = rows if each.name == "accuracy" else rarest
-                ends = interval(each, value, baseline, replicates, cuts, trials)
-                scores[each.name] = Score(value, *ends, baseline, each.greater_is_better)
-        found = Evaluation(truth.task, scores, [], rows, "given predictions", "always the mean")
-        if truth.labels is not None:
-            found = with_classes(found, self.like, reduce(LabelCounts.merge, parts[LabelCounts]))
-            found.baseline = f"always {listed([truth.labels[self.guess.argmax()]])}"
-        found.findings = judge_scores(found, truth, folds)
-        return found
+                whole, others = merged[each.family]
+                varied = Replicates.of_jackknife(np.array([*map(each.figure_or_nan, others)]))
+                baseline = each.figure(totals[each.family][-1])
+                measured.append(Measured(each, each.figure(whole), baseline, varied))
+                counts = whole if isinstance(whole, LabelCounts) else counts
+        cuts = Cuts(self.rows, None, self.rows, _PARTS, 1, seed)
+        guesses = [np.argmax(self.guess)]
+        result = assemble(measured, self.truth, counts, self.like.positive, guesses, cuts)
+        result.findings = judge_scores(result, self.truth, folds)
+        return result
+
+
+def _all_and_all_but_one(parts: list[Any]) -> tuple[Any, list[Any]]:
+    """The summary of all parts, and for each part that has rows, the summary of the others."""
+    parts = list(filter(None, parts))
+    *before, whole = accumulate([None, *parts], _merged)
+    after = list(accumulate([None, *parts[:0:-1]], _merged))[::-1]
+    return whole, list(map(_merged, before, after))
 
 
 def merge_totals(one: Totals, other: Totals) -> Totals:
@@ -106,36 +114,3 @@ def _survey(blocks: Iterable[Predictions], like: Target) -> tuple[int, Any, Targ
     if like.labels is None:
         return rows, like.values[0] + total / rows, Target(np.array([least]))
     return rows, total / rows, counted_classes(like.labels, total)
-
-
-def _family(measure: Measure) -> Any:
-    """Measures of one family read the same summary."""
-    assert measure.metric is not None
-    if measure.metric.takes == "labels":
-        return LabelCounts
-    return measure.metric.summary, measure.options.get("threshold")
-
-
-def _summarise(
-    blocks: Iterable[Predictions], families: dict[Any, Measure], guess: Any, rng: Any
-) -> Totals:
-    totals: Totals = {key: [None] * (_PARTS + 1) for key in families}
-    for block in blocks:
-        rows = len(block.values)
-        dealt = rng.integers(_PARTS, size=rows, dtype=np.uint8)
-        ends = np.bincount(dealt, minlength=_PARTS).cumsum()[:-1]
-        pieces = [block.at(part) for part in np.split(dealt.argsort(kind="stable"), ends)]
-        constant = np.full(rows, guess.argmax() if np.ndim(guess) else guess)
-        shares = None if block.probabilities is None else np.tile(guess, (rows, 1))
-        pieces.append(replace(block, values=constant, probabilities=shares))
-        for key, measure in families.items():
-            for at, piece in enumerate(pieces):
-                if len(piece.values):
-                    totals[key][at] = _merged(totals[key][at], _summary(piece, key, measure))
-    return totals
-
-
-def _summary(made: Predictions, family: Any, measure: Measure) -> Any:
-    if family is LabelCounts:
-        return LabelCounts.of(made.truth.values, made.values)
-    return made.summarise(measure)

@@ -64,6 +64,11 @@ class Target:
         """The rows of each class."""
         return np.bincount(self.values, minlength=0 if self.labels is None else len(self.labels))
 
+    @cached_property
+    def rarest(self) -> int:
+        """The rows of the smallest class that has any; all rows, for numbers."""
+        return len(self.values) if self.labels is None else int(self.counts[self.counts > 0].min())
+
     def at(self, rows: Any) -> "Target":
         return Target(self.values[rows], self.labels, self.name)
 

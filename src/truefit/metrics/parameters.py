@@ -2,10 +2,15 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
+
+_silent = ContextVar("silent", default=False)
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -40,7 +45,19 @@ def is_number(value: Any) -> bool:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called the metric."""
-    warnings.warn(message, category, stacklevel=_entry_point()[1])
+    if not _silent.get():
+        warnings.warn(message, category, stacklevel=_entry_point()[1])
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Keep the metrics from warning, on this thread alone. Warning filters would affect all."""
+    token = _silent.set(True)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _silent.reset(token)
 
 
 def warn_undefined(message: str) -> None:

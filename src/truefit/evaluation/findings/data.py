@@ -9,8 +9,9 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.evaluation.columns import Column, column_names, columns, take
 from truefit.evaluation.copies import Copies
-from truefit.evaluation.findings.leaks import find_leak
-from truefit.evaluation.findings.mixes import EXACT, Correlations, Mix
+from truefit.evaluation.findings.formulas import leak_by_product, leak_by_sum
+from truefit.evaluation.findings.leaks import LEAST_ROWS, leak_by_one
+from truefit.evaluation.findings.mixes import Correlations, Mix
 from truefit.evaluation.folds import Split
 from truefit.evaluation.result import Finding
 from truefit.evaluation.target import Target
@@ -46,12 +47,16 @@ class Sample:
         if len(self.columns) > _MOST_MIXED_COLUMNS:
             return None
         target = Column("", self.target.values.astype(np.float64), True)
-        both = Correlations([*self.columns, target])
-        return both if both.columns and both.columns[-1] is target else None
+        return Correlations.ending_in(self.columns, target)
 
     @cached_property
     def leak(self) -> Finding | None:
-        return find_leak(self.columns, self.target, self._correlations)
+        if len(self.rows) < LEAST_ROWS or np.ptp(self.target.values) == 0:
+            return None
+        found, both = leak_by_one(self.columns, self.target), self._correlations
+        if found or both is None:
+            return found
+        return leak_by_sum(both, self.target) or leak_by_product(self.columns, self.target)
 
     @cached_property
     def collinear(self) -> Finding | None:
@@ -63,13 +68,12 @@ class Sample:
         if not mixes:
             return None
         first, subjects = mixes[0], [mix.subject.name for mix in mixes]
-        how = "exactly" if first.unexplained <= EXACT else "almost exactly"
         formula = first.formula() or f"a weighted sum of {listed(first.names)}"
         also = f" The like holds for {listed(subjects[1:])}." if subjects[1:] else ""
         return Finding(
             "collinear",
-            f"Column {listed(subjects[:1])} is {how} {formula}.{also} Predictions are not harmed, "
-            "but these columns' coefficients cannot be told apart. To read them, drop "
+            f"Column {listed(subjects[:1])} is {first.closeness} {formula}.{also} Predictions are "
+            "not harmed, but these columns' coefficients cannot be told apart. To read them, drop "
             f"{listed(subjects)}.",
             tuple(dict.fromkeys(name for mix in mixes for name in [mix.subject.name, *mix.names])),
             {"r2": 1 - first.unexplained},

@@ -1,97 +1,116 @@
-"""Columns that give the target away. A strong predictor is not one, so the limits are strict."""
+"""Single columns that give the target away. Strict limits spare the strong predictors."""
 
 import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.evaluation.columns import Column
-from truefit.evaluation.findings.mixes import EXACT, Correlations
+from truefit.evaluation.findings.mixes import EXACT
 from truefit.evaluation.result import Finding
 from truefit.evaluation.target import Target
 from truefit.phrases import listed
 
-_LEAST_ROWS = 20
+LEAST_ROWS = 20
 _LEAST_OF_A_CLASS = 5
 _ROWS_PER_LEVEL = 5  # with fewer, a category is more like an identifier
 _MOST_LEVELS = 30  # of a numeric column that is also tried as a category
-# The share of the target's variance that may be left: by one column, and by a few among many.
-_LEFT_BY_ONE, _LEFT_BY_A_FEW, _A_FEW = 5e-4, 1e-5, 3
+LEFT_BY_ONE = 5e-4  # of the target's variance
 _LEFT_OF_RANKS = 1e-4
 _NARROW = 0.06  # a class's spread, as a share of the distance to the next class
 _LEFT_OF_CLASSES = 0.01  # of the baseline's mistakes
+# Of so many pairs of rows far apart in the target, a column that follows it turns few around.
+_PAIRS, _TURNED_SHARE = 200, 0.1
 _ADVICE = "If {} would not be known when a prediction is needed, the scores are too good: drop {}."
-_DROP_IT, _DROP_THEM = _ADVICE.format("it", "it"), _ADVICE.format("they", "them")
+_DROP_IT, DROP_THEM = _ADVICE.format("it", "it"), _ADVICE.format("they", "them")
 
 
-def find_leak(columns: list[Column], target: Target, both: Correlations | None) -> Finding | None:
-    """`both` holds the columns and then the target."""
-    if len(target.values) < _LEAST_ROWS or np.ptp(target.values) == 0:
-        return None
+def leak_by_one(columns: list[Column], target: Target) -> Finding | None:
     # A lone column that predicts very well is a calibration curve, and all there is to go by.
-    limit = _LEFT_BY_ONE if len(columns) > 1 else EXACT
-    if target.labels is None:
-        ranks = _ranks(target.values)
-        reasons = [_gives_number(each, target.values, ranks, limit) for each in columns]
-    else:
-        reasons = [_gives_class(each, target.values) for each in columns]
-    found = {each.name: reason for each, reason in zip(columns, reasons, strict=True) if reason}
+    limit = LEFT_BY_ONE if len(columns) > 1 else EXACT
+    y, classes, found = target.values, target.labels is not None, {}
+    lower, upper = _far_pairs(target)
+    for each in columns:
+        reason = ""
+        if (levels := _levels(each)) is not None:
+            reason = _tells_class(levels, y) if classes else _tells_number(levels, y, limit)
+        if each.numeric and _keeps_order(each.values[lower], each.values[upper]):
+            present = np.isfinite(each.values)
+            x, known = each.values[present], y[present]
+            if 2 * len(x) >= len(y) and classes:
+                reason = reason or _separates(x, known)
+            elif 2 * len(x) >= len(y):
+                reason = _follows(x, known, limit) or reason
+        if reason:
+            found[each.name] = reason
     if not found:
-        return None if both is None else _mix(both, target)
+        return None
     first, *others = found
     also = f" So {'do' if others[1:] else 'does'} {listed(others)}." if others else ""
     return Finding(
         "leak",
         f"Column {listed([first])} gives the target away: {found[first]}.{also} "
-        + (_DROP_THEM if others else _DROP_IT),
+        + (DROP_THEM if others else _DROP_IT),
         tuple(found),
         {"rows": len(target.values)},
     )
 
 
-def _gives_number(column: Column, y: Array, ranks: Array, limit: float) -> str:
-    present = np.isfinite(column.values)
-    if column.numeric and present.sum() >= max(_LEAST_ROWS, len(y) / 2):
-        x, known = column.values[present], y[present]
-        left = _unexplained(x, known)
-        if left < 0.9:
-            # Ranks keep one shared outlier from passing for a leak, and see through a logarithm.
-            in_order = _unexplained(_ranks(x), ranks if present.all() else _ranks(known))
-            if left <= EXACT and in_order <= _LEFT_OF_RANKS:
-                return "the target is an exact linear function of it"
-            if left <= limit and in_order <= 100 * limit:
-                return f"it alone explains {1 - left:.2%} of the target's variance"
-            if in_order <= _LEFT_OF_RANKS and limit > EXACT:
-                return f"it puts the rows in the target's order (rank R² {1 - in_order:.5f})"
-    levels = _levels(column)
-    if levels is None:
+def _far_pairs(target: Target) -> tuple[Array, Array]:
+    """Rows half the target's range of ranks apart, or from its two largest classes."""
+    if target.labels is None:
+        lower, upper = np.array_split(target.values.argsort(), 2)
+    else:
+        lower, upper = (np.flatnonzero(target.values == c) for c in target.counts.argsort()[-2:])
+    pairs = min(len(lower), len(upper))
+    chosen = slice(0, pairs, -(-pairs // _PAIRS))
+    return lower[chosen], upper[chosen]
+
+
+def _keeps_order(lower: Array, upper: Array) -> bool:
+    """A quick test that nearly all honest columns fail, which spares ranking them."""
+    turned = min(np.count_nonzero(lower < upper), np.count_nonzero(lower > upper))
+    return bool(turned <= _TURNED_SHARE * len(lower))
+
+
+def _follows(x: Array, y: Array, limit: float) -> str:
+    if len(y) < LEAST_ROWS or (left := _unexplained(x, y)) >= 0.9:
         return ""
-    sizes, centred = np.bincount(levels), y - y.mean()
-    within = np.square(centred - (np.bincount(levels, centred) / sizes)[levels]).sum()
-    if within / (len(y) - len(sizes)) > limit * centred.var():
+    # Ranks keep one shared outlier from passing for a leak, and see through a logarithm.
+    in_order = _unexplained(_ranks(x), _ranks(y))
+    if left <= EXACT and in_order <= _LEFT_OF_RANKS:
+        return "the target is an exact linear function of it"
+    if left <= limit and in_order <= 100 * limit:
+        return f"it alone explains {1 - left:.2%} of the target's variance"
+    if in_order <= _LEFT_OF_RANKS and limit > EXACT:
+        return f"it puts the rows in the target's order (rank R² {1 - in_order:.5f})"
+    return ""
+
+
+def _tells_number(levels: Array, y: Array, limit: float) -> str:
+    sizes, centred = np.bincount(levels), _centred(y)
+    within = centred - (np.bincount(levels, centred) / sizes)[levels]
+    if within @ within / (len(y) - len(sizes)) > limit * (centred @ centred) / len(y):
         return ""
     return f"the target barely varies within each of its {len(sizes)} values"
 
 
-def _gives_class(column: Column, y: Array) -> str:
+def _tells_class(levels: Array, y: Array) -> str:
     counts = np.bincount(y)
     if len(y) - counts.max() < _LEAST_OF_A_CLASS:
         return ""
-    if (levels := _levels(column)) is not None:
-        cells, sizes = np.unique(levels * len(counts) + y, return_counts=True)
-        best = np.zeros(levels.max() + 1, np.int64)
-        np.maximum.at(best, cells // len(counts), sizes)
-        # A value seen once tells nothing, so its row gets the baseline's guess.
-        alone = np.bincount(levels)[levels] == 1
-        wrong = len(y) - best.sum() + np.count_nonzero(y[alone] != counts.argmax())
-        if wrong <= _LEFT_OF_CLASSES * (len(y) - counts.max()):
-            return f"it alone tells the class of {len(y) - wrong:,} of the {len(y):,} rows checked"
-    present = np.isfinite(column.values)
-    if not column.numeric or present.mean() < 0.5:
+    cells, sizes = np.unique(levels * len(counts) + y, return_counts=True)
+    best = np.zeros(levels.max() + 1, np.int64)
+    np.maximum.at(best, cells // len(counts), sizes)
+    # A value seen once tells nothing, so its row gets the baseline's guess.
+    alone = np.bincount(levels)[levels] == 1
+    wrong = len(y) - best.sum() + np.count_nonzero(y[alone] != counts.argmax())
+    if wrong > _LEFT_OF_CLASSES * (len(y) - counts.max()):
         return ""
-    return _separates(column.values[present], np.unique(y[present], return_inverse=True)[1])
+    return f"it alone tells the class of {len(y) - wrong:,} of the {len(y):,} rows checked"
 
 
-def _separates(x: Array, y: Array) -> str:
+def _separates(x: Array, classes: Array) -> str:
     """Natural clusters are neither razor thin nor edge to edge."""
+    y = np.unique(classes, return_inverse=True)[1]
     counts = np.bincount(y)
     if len(y) - counts.max() < _LEAST_OF_A_CLASS or np.ptp(x) == 0:
         return ""
@@ -107,47 +126,19 @@ def _separates(x: Array, y: Array) -> str:
     if (x - means[y]).std() <= _NARROW * np.diff(means[order]).min():
         return "each class has its own narrow band of its values"
     step = np.diff(np.unique(x)).min()
-    if len(y) >= 2 * _LEAST_ROWS and gaps.max() <= max(1.01 * step, 0.1 * x.std()):
+    if len(y) >= 2 * LEAST_ROWS and gaps.max() <= max(1.01 * step, 0.1 * x.std()):
         return "the classes are exactly ranges of its values, as if cut from it"
     return ""
-
-
-def _mix(both: Correlations, target: Target) -> Finding | None:
-    last = len(both.columns) - 1
-    step = np.diff(np.unique(target.values)).min() / both.spreads[last]
-    rounding = min(step * step / 6, _LEFT_BY_ONE)  # twice what rounding the target leaves
-    for chosen, left in both.explain_last():
-        few = len(chosen) <= min(_A_FEW, last / 2)
-        close = left <= max(EXACT, rounding * (last > 1), _LEFT_BY_A_FEW * few)
-        if close and not _by_luck(left, len(chosen), last, both.rows):
-            mix = both.mix(last, chosen)
-            if not mix.holds_for_most():
-                continue
-            how = "exactly" if left <= EXACT else "almost exactly"
-            formula = mix.formula() if target.labels is None else ""
-            return Finding(
-                "leak",
-                f"Columns {listed(mix.names)} together give the target away: it is {how} "
-                f"{formula or 'a weighted sum of them'}. " + _DROP_THEM,
-                tuple(mix.names),
-                {"r2": 1 - left, "rows": both.rows},
-            )
-    return None
-
-
-def _by_luck(left: float, terms: int, columns: int, rows: int) -> bool:
-    """Whether some choice among so many columns could fit so few rows this well by chance."""
-    surprise = -np.log(max(left, EXACT / 1e4)) * (rows - terms - 1) / 2
-    return bool(surprise < terms * np.log(columns * rows) + 10)
 
 
 def _levels(column: Column) -> Array | None:
     """The column as a category. Of many values, only the commonest and a gap stand out."""
     values = column.values
+    ordered, step = np.sort(values), _ROWS_PER_LEVEL - 1
+    if not (np.isnan(ordered[-step - 1]) or (ordered[step:] == ordered[:-step]).any()):
+        return None  # no value comes up often enough
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) > (_MOST_LEVELS if column.numeric else len(values) / _ROWS_PER_LEVEL):
-        if counts.max() < _LEAST_OF_A_CLASS:
-            return None
         values = np.where(np.isnan(values), np.nan, values == distinct[counts.argmax()])
         distinct = np.unique(values)
     usable = 1 < len(distinct) <= len(values) / _ROWS_PER_LEVEL
@@ -162,6 +153,11 @@ def _ranks(values: Array) -> Array:
 def _unexplained(x: Array, y: Array) -> float:
     if np.ptp(x) == 0 or np.ptp(y) == 0:
         return 1.0
-    x, y = x / np.abs(x).max(), y / np.abs(y).max()
-    x, y = x - x.mean(), y - y.mean()
-    return float(1 - (x * y).sum() ** 2 / ((x * x).sum() * (y * y).sum()))
+    x, y = _centred(x), _centred(y)
+    return float(1 - (x @ y) ** 2 / ((x @ x) * (y @ y)))
+
+
+def _centred(values: Array) -> Array:
+    """Scaled too, so that squares stay in range."""
+    scaled = values / abs(values).max()
+    return np.asarray(scaled - scaled.sum() / len(scaled))

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from truefit.compute.compile import Array
 from truefit.evaluation.columns import Column
-from truefit.phrases import plain
+from truefit.phrases import quoted
 
 EXACT = 1e-10  # an unexplained share of variance that is only rounding
 _MOST_MISSING = 0.3  # of rows, that the columns with gaps may cost together
@@ -28,9 +31,14 @@ class Mix:
     def names(self) -> list[str]:
         return [term.name for term in self.terms]
 
+    @property
+    def closeness(self) -> str:
+        return "exactly" if self.unexplained <= EXACT else "almost exactly"
+
     def holds_for_most(self) -> bool:
         """Whether the fit is not just that of one huge row, such as a line of totals."""
-        rest = self.subject.values - self.slopes @ [term.values for term in self.terms]
+        with np.errstate(invalid="ignore"):
+            rest = self.subject.values - self.slopes @ [term.values for term in self.terms]
         pair = np.array([self.subject.values, rest])[:, np.isfinite(rest)]
         spread, left = np.ptp(np.quantile(pair, [0.1, 0.9], axis=1), axis=0)
         return bool(left <= 0.1 * spread or not spread)
@@ -42,9 +50,10 @@ class Mix:
         text = ""
         for name, slope in zip(self.names, self.slopes, strict=True):
             size = f"{abs(slope):.4g}"
-            text += f' {"-+"[int(slope > 0)]} {"" if size == "1" else f"{size} × "}"{plain(name)}"'
+            factor = "" if size == "1" else f"{size} × "
+            text += f" {'+' if slope > 0 else '-'} {factor}{quoted(name)}"
         if self.constant:
-            text += f" {'-+'[self.constant > 0]} {abs(self.constant):.4g}"
+            text += f" {'+' if self.constant > 0 else '-'} {abs(self.constant):.4g}"
         return text.removeprefix(" +").strip()
 
 
@@ -52,39 +61,63 @@ class Correlations:
     """Of the numeric columns that vary, on the rows where all are present."""
 
     def __init__(self, columns: list[Column]) -> None:
-        present, usable = np.ones(len(columns[0].values), bool), set()
-        finite = [np.isfinite(each.values) for each in columns]
-        for j in sorted(range(len(columns)), key=lambda j: -finite[j].sum()):
-            if columns[j].numeric and (present & finite[j]).mean() >= 1 - _MOST_MISSING:
-                present &= finite[j]
-                usable.add(j)
-        kept = [each for j, each in enumerate(columns) if j in usable]
-        self.columns = [each for each in kept if np.ptp(each.values[present]) > 0]
-        self.rows = int(present.sum())
-        table = np.array([each.values[present] for each in self.columns]).reshape(-1, self.rows)
-        sizes = np.abs(table).max(axis=1)
+        columns = [each for each in columns if each.numeric]
+        table = np.array([each.values for each in columns])
+        usable, present = _complete_part(np.isfinite(table))
+        if not (usable.all() and present.all()):
+            table = table[usable][:, present]
+        lows, highs = table.min(axis=1, initial=np.inf), table.max(axis=1, initial=-np.inf)
+        varies = lows < highs
+        self.columns = [columns[j] for j in np.flatnonzero(usable)[varies]]
+        self.rows = table.shape[1]
+        table, sizes = table if varies.all() else table[varies], np.maximum(highs, -lows)[varies]
         table /= sizes[:, None]  # so that no square overflows
         means = table.mean(axis=1)
         table -= means[:, None]
         gram = table @ table.T
         norms = np.sqrt(gram.diagonal())
         self.matrix = gram / np.outer(norms, norms)
-        self.means, self.spreads = means * sizes, norms * sizes / np.sqrt(self.rows)
+        self.means, self.spreads = means * sizes, norms * (sizes / np.sqrt(self.rows))
 
-    def explain_last(self) -> Iterator[tuple[list[int], float]]:
-        """Add the column that explains most of the last, and yield all so far and the rest."""
-        left, chosen = self.matrix.copy(), []
-        for _ in range(min(len(left) - 1, (self.rows - 5) // 2)):
+    @classmethod
+    def ending_in(cls, columns: list[Column], last: Column) -> Self | None:
+        """None unless `last` is among those that are usable."""
+        self = cls([*columns, last])
+        return self if self.columns and self.columns[-1] is last else None
+
+    @cached_property
+    def least_unexplained(self) -> float:
+        """The least share of a column that those before it leave. Most tables end here."""
+        factor, failed = dpotrf(self.matrix)
+        return 0.0 if failed else float(factor.diagonal().min() ** 2)
+
+    def mixes_for_last(self, tolerance: float) -> Iterator[Mix]:
+        """Ever closer mixes that leave less than this share of the last column, and not by luck.
+
+        Each step adds the column that explains most of what is left.
+        """
+        if self.least_unexplained > tolerance:
+            return
+        left, chosen, last = self.matrix.copy(), [], len(self.columns) - 1
+        for _ in range(min(last, (self.rows - 5) // 2)):
             own = left.diagonal()[:-1]
             gains = np.where(own > EXACT, left[-1, :-1] ** 2 / np.maximum(own, EXACT), 0)
             if not gains.any():
                 return
             chosen.append(int(gains.argmax()))
             _eliminate(left, chosen[-1])
-            yield chosen, max(float(left[-1, -1]), 0.0)
+            if left[-1, -1] <= tolerance and not self._by_luck(left[-1, -1], len(chosen)):
+                yield self.mix(last, chosen)
+
+    def _by_luck(self, left: float, terms: int) -> bool:
+        """Whether some choice among so many columns could fit so few rows this well by chance."""
+        surprise = -np.log(max(left, EXACT / 1e4)) * (self.rows - terms - 1) / 2
+        return bool(surprise < terms * np.log((len(self.columns) - 1) * self.rows) + 10)
 
     def dependent(self, count: int, tolerance: float) -> Iterator[Mix]:
         """Each of the first `count` columns that those before it leave less than this share of."""
+        if self.least_unexplained > tolerance:
+            return
         left, basis = self.matrix[:count, :count].copy(), []
         for j in range(count):
             if left[j, j] > tolerance:
@@ -105,9 +138,19 @@ class Correlations:
         needed, weights = needed[order], weights[order]
         slopes = weights * self.spreads[subject] / self.spreads[needed]
         constant = float(self.means[subject] - slopes @ self.means[needed])
-        constant *= bool(abs(constant) > 1e-3 * self.spreads[subject])
+        constant = constant if abs(constant) > 1e-3 * self.spreads[subject] else 0.0
         terms = [self.columns[j] for j in needed]
         return Mix(self.columns[subject], terms, slopes, constant, float(unexplained))
+
+
+def _complete_part(finite: Array) -> tuple[Array, Array]:
+    """Which columns and rows to keep, for a table without gaps. The fullest columns go first."""
+    usable, present = np.asarray(finite.all(axis=1)), np.ones(finite.shape[1], bool)
+    for j in sorted(np.flatnonzero(~usable), key=lambda j: -np.count_nonzero(finite[j])):
+        if np.count_nonzero(present & finite[j]) >= (1 - _MOST_MISSING) * len(present):
+            present &= finite[j]
+            usable[j] = True
+    return usable, present
 
 
 def _eliminate(matrix: Array, j: int) -> None:

@@ -9,7 +9,7 @@ from truefit.evaluation.layout import figure
 from truefit.evaluation.result import Evaluation, Finding
 from truefit.evaluation.target import Target
 from truefit.metrics import CATALOGUE
-from truefit.phrases import listed, plain
+from truefit.phrases import counted, listed, plain
 
 _FEW_ROWS = 50
 _UNKNOWN_SHARE = 0.05  # of predictions; fewer are just mistakes, with a class that is rare
@@ -21,12 +21,13 @@ _WORDS = {"r2": "R²", "accuracy": "accuracy"}
 
 @dataclass(frozen=True)
 class FitNotes:
-    """What one fitted model showed."""
+    """What one fitted model showed. Only the last fold's is examined beyond its convergence."""
 
     converged: bool = True
     warning: str = ""
     linear: bool = False
     unscaled: Finding | None = None
+    training: tuple[Array, Array] | None = None  # the truth and the predictions of rows it saw
 
 
 def judge_scores(
@@ -38,11 +39,10 @@ def judge_scores(
     return [finding for finding in found if finding is not None]
 
 
-def judge_fits(
-    result: Evaluation, notes: list[FitNotes], truth: Array, fitted: Array
-) -> list[Finding | None]:
-    """`truth` and `fitted` are of training rows."""
-    return [_not_converged(notes), notes[0].unscaled, _overfit(result, truth, fitted)]
+def judge_fits(result: Evaluation, notes: list[FitNotes]) -> list[Finding | None]:
+    last = notes[-1]
+    overfit = _overfit(result, *last.training) if last.training else None
+    return [_not_converged(notes), last.unscaled, overfit]
 
 
 def _main(result: Evaluation) -> str:
@@ -89,7 +89,7 @@ def _few_rows(result: Evaluation, rows: int) -> Finding | None:
     name = _main(result)
     return Finding(
         "few-rows",
-        f"The scores rest on only {rows} distinct row{'s' * (rows > 1)}, so {_WORDS[name]} could "
+        f"The scores rest on only {counted(rows, 'distinct row')}, so {_WORDS[name]} could "
         f"be anywhere from {result.scores[name].interval}. Quote the interval, and collect more "
         "rows if you can.",
         evidence={"rows": rows},
@@ -106,7 +106,7 @@ def _rare_class(target: Target, folds: int, rows: int) -> Finding | None:
     if not rare:
         return None
     fewest, most = min(rare.values()), max(rare.values())
-    amount = f"{most} row{'s' * (most > 1)}" if fewest == most else f"{fewest} to {most} rows"
+    amount = counted(most, "row") if fewest == most else f"{fewest} to {most} rows"
     names = listed(list(rare))
     subject = f"Class {names} has" if len(rare) == 1 else f"Classes {names} have"
     short = f", too few to appear in each of the {folds} folds" if fewest < folds else ""
