@@ -114,10 +114,46 @@ def test_a_closed_pipe_ends_the_command_quietly(run, model):
 def test_a_row_of_gaps_keeps_its_place(run, model):
     Path("new.csv").write_text("area,age,town\n,,\n70,1,Ash\n,,\n\n80,2,Ash\n,,\n,,\n")
     made = as_text(run("predict m new.csv").out)
-    assert made["area"].tolist() == ["", "70", "", "80"]
+    assert made["area"].tolist() == ["", "70", "", "80", "", ""]
+    assert (made["prediction"] != "").tolist() == [True] * 4 + [False] * 2
     assert made["flag"][2] == "missing: area; missing: age; missing: town"
     assert len(model.predict("new.csv")) == 4
     assert len(as_text(run("predict m new.csv --no-blank-rows").out)) == 2
+
+
+@pytest.mark.parametrize("flags", ["", "--no-blank-rows"])
+def test_totals_and_remarks_come_back_without_a_prediction(run, model, flags):
+    rows = "Ash,70,1\nElm,80,2\nAsh,90,3\nTotal,240,6\n\nSource: the agent\n"
+    Path("new.csv").write_text(f"town,area,age\n{rows}")
+    _, out, err = run(f"predict m new.csv {flags}")
+    assert out.splitlines()[4:] == ["Total,240,6,,,,", "Source: the agent,,,,,,"]
+    assert "Predicted 3 rows" in err
+    assert "copied 2 other rows without a prediction" in err
+    assert "Total,240,6,,,," not in run("predict m new.csv --footer-rows 0").out
+
+
+def test_the_output_lines_up_with_a_sheet_that_has_empty_rows(run, model):
+    records = homes(4)
+    sheet = records.set_axis([0, 1, 3, 4]).reindex(range(7))
+    sheet.loc[6, ["town", "area"]] = "Total", records["area"].sum()
+    sheet.to_excel("new.xlsx", index=False)
+    assert run("predict m new.xlsx --out p.csv").code == 0
+    made = pd.read_csv("p.csv")
+    pd.testing.assert_frame_equal(made[list(sheet)], sheet)
+    np.testing.assert_allclose(made["prediction"][[0, 1, 3, 4]], model.predict(records))
+    assert made["prediction"][[2, 5, 6]].isna().all()
+    assert run("score p.csv --truth price --json").json["rows"] == 4
+
+
+def test_a_total_below_many_batches_comes_back(run, model, monkeypatch):
+    monkeypatch.setattr("truefit.tables.sources.BLOCK_BYTES", 1000)
+    Path("new.csv").write_text(
+        "town,area,age\n" + "Ash,70,1\n" * 500 + "Total,1,2\n" + ",,\n" * 900
+    )
+    assert run("predict m new.csv --out p.parquet").code == 0
+    made = pd.read_parquet("p.parquet")
+    assert made["town"].tolist() == ["Ash"] * 500 + ["Total"] + [""] * 900
+    assert made["prediction"].notna().tolist() == [True] * 500 + [False] * 901
 
 
 def test_a_gap_in_a_lone_column_keeps_its_place(run):

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import truefit
 from truefit.tables import ReadOptions, TableError, load_table, read_table
-from truefit.tables.dialect import Dialect, whole_rows
+from truefit.tables.dialect import Dialect
+from truefit.tables.rows import whole_rows
 
 CLEAN = "name,price,count\nAnn,1234.5,3\nBob,-0.25,40\nCy,7,5\nDi,8.75,6\n"
 EXPECTED = {
@@ -219,7 +220,7 @@ def test_limits_on_unpacking_and_on_one_row(save, monkeypatch):
     monkeypatch.setattr("truefit.tables.errors.FREE_EXPANSION_BYTES", 1000)
     with pytest.raises(TableError, match="unpacks to more than 500 times"):
         read_table(save(bz2.compress(b"0,0\n" * 100_000)))
-    monkeypatch.setattr("truefit.tables.dialect.MAX_ROW_BYTES", 10)
+    monkeypatch.setattr("truefit.tables.rows.MAX_ROW_BYTES", 10)
     with pytest.raises(TableError, match="never closed"):
         list(whole_rows([b'a,"b\n'] + [b"1,2\n"] * 9, Dialect(","), "x"))
 
@@ -273,3 +274,14 @@ def test_a_last_record_that_only_resembles_a_summary_is_kept(save, last):
 def test_a_first_record_with_words_for_its_numbers_is_no_row_of_units(save):
     with pytest.raises(TableError, match=r'row 2, column "sold" .* "failed"'):
         read_table(save(RECORDS.replace("s1,1,1.5", "s1,failed,failed")))
+
+
+@given(st.text('a ,"\n', max_size=30), st.integers(1, 9))
+def test_stray_quotes_are_mended_alike_wherever_blocks_are_cut(text, size):
+    data, dialect = f"{text}a\n".encode(), Dialect(",")
+    blocks = [data[at : at + size] for at in range(0, len(data), size)]
+    whole, cut = (
+        [row for block in whole_rows(each, dialect, "x") for row in dialect.rows(block)]
+        for each in ([data], blocks)
+    )
+    assert cut == whole

@@ -1,16 +1,25 @@
 """`truefit predict`, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from truefit.cli import console
 from truefit.cli.outputs import check_outputs
-from truefit.model.fitted import load, model_path
+from truefit.model.fitted import Model, load, model_path
 from truefit.phrases import counted, quoted
-from truefit.tables import ReadOptions, read_batches, write_batches
+from truefit.tables import ReadOptions, Table, read_batches, write_batches
+
+
+@dataclass
+class _Tally:
+    rows: int = 0
+    flagged: int = 0
 
 
 def run_predict(saved: Path, file: str, out: str, overwrite: bool, reading: ReadOptions) -> None:
@@ -18,28 +27,32 @@ def run_predict(saved: Path, file: str, out: str, overwrite: bool, reading: Read
     if out != "-":
         check_outputs([Path(out)], [model_path(saved), file], overwrite)
     batches = read_batches(file, model.read_options(reading))
-    table, rows, flagged, names = next(batches), 0, 0, list[str]()
-
-    def predicted(progress: Any) -> Iterator[Any]:
-        nonlocal rows, flagged, names
-        for batch in chain([table], batches):
-            added = model.columns_for(batch)
-            rows, flagged = rows + len(added), flagged + int((added["flag"] != "").sum())
-            whole = batch.with_columns(added)
-            names = whole.column_names[len(batch.names) :]
-            yield whole
-            progress(rows, None)
-
+    table, tally = next(batches), _Tally()
     watched = nullcontext(lambda *_: None) if out == "-" else console.progress("Rows predicted")
     with console.working(), watched as progress:
-        done = predicted(progress)
+        done = _predicted(model, chain([table], batches), tally, progress)
         first = next(done)  # by now the decimal mark is known
         marks = {"delimiter": table.delimiter, "decimal": table.decimal}
-        write_batches(chain([first], done), out, overwrite=overwrite, **marks)
+        written = write_batches(chain([first], done), out, overwrite=overwrite, **marks)
     for sentence in [table.summary, *table.notes]:
         console.remark(sentence)
-    if names[0] != "prediction":
-        console.remark(f'"prediction" was taken, so the new column is {quoted(names[0])}.')
-    where = "" if out == "-" else f" into {out}"
-    doubt = f"; {flagged:,} unlike the training rows (see {quoted(names[-1])})" if flagged else ""
-    console.remark(f"Predicted {counted(rows, 'row')}{where}{doubt}.")
+    prediction, *_, flag = first.column_names[len(table.names) :]
+    if prediction != "prediction":
+        console.remark(f'"prediction" was taken, so the new column is {quoted(prediction)}.')
+    summary = f"Predicted {counted(tally.rows, 'row')}{'' if out == '-' else f' into {out}'}"
+    if tally.flagged:
+        summary += f"; {tally.flagged:,} unlike the training rows (see {quoted(flag)})"
+    if written > tally.rows:
+        summary += f"; copied {counted(written - tally.rows, 'other row')} without a prediction"
+    console.remark(f"{summary}.")
+
+
+def _predicted(
+    model: Model, batches: Iterable[Table], tally: _Tally, progress: Any
+) -> Iterator[pa.Table]:
+    for batch in batches:
+        added = model.columns_for(batch)
+        tally.rows += len(added)
+        tally.flagged += int((added["flag"] != "").sum())
+        yield batch.with_columns(added)
+        progress(tally.rows, None)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
@@ -42,11 +42,17 @@ class Cells:
     table: pa.Table
     rows: np.ndarray  # as a spreadsheet would number them
     origin: Origin
+    aside: np.ndarray | None = None  # the numbers of the rows that are no records, such as totals
 
     def keep(self, wanted: np.ndarray) -> "Cells":
         if wanted.all():
             return self
-        return Cells(self.table.filter(wanted), self.rows[wanted], self.origin)
+        return replace(self, table=self.table.filter(wanted), rows=self.rows[wanted])
+
+    def records(self) -> "Cells":
+        if self.aside is None:
+            return self
+        return replace(self.keep(~np.isin(self.rows, self.aside)), aside=None)
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -67,8 +73,9 @@ def blank_cells(column: pa.ChunkedArray) -> np.ndarray:
 def blank_rows(table: pa.Table) -> np.ndarray:
     blank = np.ones(len(table), dtype=bool)
     for column in table.columns:
-        if blank.any():
-            blank &= blank_cells(column)
+        if not (left := np.flatnonzero(blank)).size:
+            break
+        blank[left] = blank_cells(column if len(left) == len(blank) else column.take(left))
     return blank
 
 

@@ -14,15 +14,17 @@ import pyarrow.csv
 from truefit.compute.threads import thread_budget
 from truefit.phrases import counted
 from truefit.tables.cells import Cells, Origin, blank_rows, flags
-from truefit.tables.dialect import Dialect, aligned_from, detect_dialect, whole_rows
+from truefit.tables.dialect import Dialect, aligned_from, detect_dialect
 from truefit.tables.errors import TableError, check_cells, check_columns
 from truefit.tables.layout import SAMPLE_ROWS, Layout, find_layout, looks_like_value
 from truefit.tables.options import ReadOptions
+from truefit.tables.rows import whole_rows
 from truefit.tables.shortcut import read_quickly
 from truefit.tables.trimming import trim
 
 _PARSE_BYTES = 1 << 20  # one thread's share of a block at a time
-_SAMPLE_BYTES = 4 << 20  # of very wide rows, a few are enough
+_SAMPLE_BYTES = 256 << 10  # of very wide rows, a few are enough
+_LEAST_SAMPLED = 30  # rows, which leaves room for titles
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space", "|": "pipe"}
 _ATTRIBUTE = re.compile(
     r"""^[ \t]*@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(\{|\w+)""", re.I | re.M
@@ -33,7 +35,9 @@ def _first_lines(block: bytes, skipped: int) -> list[bytes]:
     lines = []
     for line in islice(re.finditer(rb"([^\r\n]*)(\r\n?|\n|\Z)", block), skipped, None):
         lines.append(line[1])
-        if len(lines) == SAMPLE_ROWS or (len(lines) > 3 and line.end() > _SAMPLE_BYTES + skipped):
+        if len(lines) == SAMPLE_ROWS or (
+            len(lines) >= _LEAST_SAMPLED and line.end() > _SAMPLE_BYTES
+        ):
             break
     return lines
 
@@ -66,9 +70,7 @@ def read_delimited(
         if columns := read_quickly(path, dialect, rows, layout.start, origin, parse_text):
             numbers = np.arange(len(columns[0])) + layout.start + 1
             parsed = iter([Cells(pa.table(columns, names=header), numbers, origin)])
-    for batch in trim(parsed, options):
-        _check_short_rows(batch)
-        yield batch
+    yield from map(_check_short_rows, trim(parsed, options))
 
 
 def _header(rows: list[list[str]], layout: Layout, dialect: Dialect) -> list[str]:
@@ -124,9 +126,8 @@ def read_arff(first: bytes, rest: Iterator[bytes], origin: Origin) -> Iterator[C
     uncommented = (re.sub(rb"(?<![^\r\n])%[^\r\n]*", b"", block) for block in lines)
     header = ["".join(spellings) for *spellings, _ in attributes]
     blocks = whole_rows(uncommented, dialect, origin.name)
-    for batch in trim(_parse(blocks, dialect, header, 0, origin), ReadOptions(footer_rows=0)):
-        _check_short_rows(batch)
-        yield batch
+    parsed = _parse(blocks, dialect, header, 0, origin)
+    yield from map(_check_short_rows, trim(parsed, ReadOptions(footer_rows=0)))
 
 
 def _parse(
@@ -143,8 +144,8 @@ def _parse(
         rows = np.arange(done + 1, done + len(table) + 1)
         skipped, done = min(max(0, start - done), len(table)), done + len(table)
         table, rows = table.slice(skipped), rows[skipped:]
-        fits = blank_rows(table.select(range(width, table.num_columns)))
-        if table.num_columns > width and not fits.all():
+        extra = table.select(range(width, table.num_columns))
+        if extra.num_columns and not (fits := blank_rows(extra)).all():
             raise TableError(
                 f"row {rows[fits.argmin()]:,} of {origin.name} has more cells than the "
                 f"{counted(width, 'column')} of the table; put quotes around a cell that holds "
@@ -190,12 +191,12 @@ def _parse_block(block: bytes, dialect: Dialect, width: int, share: int) -> pa.T
     )
 
 
-def _check_short_rows(batch: Cells) -> None:
-    names, origin = batch.table.column_names, batch.origin
+def _check_short_rows(batch: Cells) -> Cells:
+    records, names, origin = batch.records(), batch.table.column_names, batch.origin
     last = max((at for at, name in enumerate(names) if name.strip()), default=len(names) - 1)
-    if not batch.table.column(last).null_count:
-        return
-    row = batch.rows[flags(batch.table.column(last).is_null()).argmax()]
+    if not records.table.column(last).null_count:
+        return batch
+    row = records.rows[flags(records.table.column(last).is_null()).argmax()]
     if origin.delimiter == " ":
         raise TableError(
             f"row {row:,} of {origin.name} has fewer than {last + 1} cells, and spaces do not "
@@ -203,3 +204,4 @@ def _check_short_rows(batch: Cells) -> None:
         )
     if not any(note.startswith("Rows that end early") for note in origin.notes):
         origin.note(f"Rows that end early, such as row {row:,}, are missing their last values.")
+    return batch

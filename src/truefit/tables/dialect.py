@@ -1,17 +1,16 @@
-"""How a text file is cut into rows and cells."""
+"""Which marks part and quote the cells of a text file."""
 
 import csv
 import io
 import re
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from truefit.tables.errors import MAX_ROW_BYTES, TableError
+from truefit.tables.errors import MAX_ROW_BYTES
 from truefit.tables.layout import looks_like_value
 
 _SAMPLE_CHARACTERS = 20_000  # clevercsv takes about a millisecond for each thousand
-_WORD = rb'"(?:[^"]|"")*+"(?!\S)|\S+'
+WORD = rb'"(?:[^"]|"")*+"(?!\S)|\S+'
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def _is_one_column_of_numbers(lines: list[bytes]) -> bool:
 
 def aligned_from(lines: list[bytes]) -> int:
     """Where the last run of lines with equally many words starts."""
-    counts = [len(re.findall(_WORD, line)) for line in lines]
+    counts = [len(re.findall(WORD, line)) for line in lines]
     width = next(filter(None, reversed(counts)), 0)
     return max((at + 1 for at, count in enumerate(counts) if count not in (0, width)), default=0)
 
@@ -87,89 +86,3 @@ def _is_aligned(lines: list[bytes]) -> bool:
     if len(lines[0].split()) == 1 and len(run) == len(lines) - 1 and not (numbers or named):
         return False  # one column, of addresses or of dates with times
     return all(len(row) > 1 and any(map(looks_like_value, row)) for row in words[1:] or words)
-
-
-def whole_rows(blocks: Iterable[bytes], dialect: Dialect, source: str) -> Iterator[bytes]:
-    """The same text in blocks that end with a row, with regular quotes and single blanks."""
-    rest, following = b"", iter(blocks)
-    block = next(following, None)
-    while block is not None:
-        ahead = next(following, None)
-        if ahead is None:
-            text, rest = rest + block, b""
-        else:
-            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-            if end:
-                text, rest = b"".join([rest, memoryview(block)[:end]]), block[end:]
-            else:
-                text, rest = b"", rest + block
-        if dialect.delimiter == " ":
-            text = _single_blanks(text)
-        if dialect.quote.encode() in text:
-            text, unfinished = _mend_quotes(text, dialect, final=ahead is None)
-            rest = unfinished + rest
-        if len(rest) > MAX_ROW_BYTES:
-            raise TableError(
-                f"{source} has a row of more than {MAX_ROW_BYTES >> 20} MB, which is the limit; "
-                "look for a quote that is never closed."
-            )
-        if text:
-            yield text
-        block = ahead
-
-
-def _single_blanks(text: bytes) -> bytes:
-    split = re.compile(_WORD).findall if b'"' in text else bytes.split
-    return b"".join([b" ".join(split(line)) + b"\n" for line in text.splitlines()])
-
-
-def _mend_quotes(text: bytes, dialect: Dialect, final: bool) -> tuple[bytes, bytes]:
-    """The finished rows with regular quoting, and the last row if it ends inside a quote.
-
-    Parsers take a cell that merely starts with a quote for a quoted one, and swallow the rows up
-    to the next quote. Here such a cell keeps its quotes as text. Blanks around quotes go.
-    """
-    quote, stop = dialect.quote.encode(), re.escape(dialect.delimiter.encode()) + rb"\r\n"
-    inner = rb"(?:[^%s]++|%s%s)*+" % (quote, quote, quote)
-    if dialect.escape:
-        inner = rb"(?:[^%s\\]++|%s%s|\\[\s\S])*+" % (quote, quote, quote)
-    enclosed, cell_end = quote + inner + quote, rb"(?![^%s])" % stop
-    plain = rb"(?! *+%s)[^%s]*+" % (quote, stop)
-    cell = rb"(?:%s%s|%s)" % (enclosed, cell_end, plain)
-    regular_rows = re.compile(
-        rb"(?:[^%s\r\n]*+[\r\n]|%s(?:%s%s)*+[\r\n])*+"
-        % (quote, cell, re.escape(dialect.delimiter.encode()), cell)
-    )
-    any_cell = re.compile(
-        rb"(?: *+(%s) *%s|( *+%s%s\Z)|([^%s]*+))([%s]?)"
-        % (enclosed, cell_end, quote, inner, stop, stop)
-    )
-    until_stop = re.compile(rb"([^%s]*+)([%s]?)" % (stop, stop))
-    pieces, at, last_quote = [], 0, text.rfind(quote)
-    quoted_end = text.find(b"\n", last_quote) + 1 or len(text)
-    while at <= last_quote:
-        start, at = at, _must(regular_rows, text, at, quoted_end).end()
-        pieces.append(text[start:at])
-        row, start, ending = [], at, b""
-        while at < len(text) and ending not in (b"\r", b"\n"):
-            found = _must(any_cell, text, at)
-            regular, unclosed, literal, ending = found.groups()
-            if unclosed and not final:
-                return b"".join(pieces), text[start:]
-            if unclosed:
-                found = _must(until_stop, text, at)
-                literal, ending = found.groups()
-            if not regular and literal.lstrip().startswith(quote):
-                literal = quote + literal.replace(quote, 2 * quote) + quote
-            row += [regular or literal, ending]
-            at = found.end()
-        pieces += row
-    return b"".join([*pieces, text[at:]]), b""
-
-
-def _must(
-    pattern: re.Pattern[bytes], text: bytes, at: int, end: int = sys.maxsize
-) -> re.Match[bytes]:
-    found = pattern.match(text, at, end)
-    assert found is not None  # each of these patterns matches the empty text
-    return found

@@ -40,12 +40,12 @@ def read_cells(path: Path, options: ReadOptions, mode: Mode) -> Iterator[Cells]:
     with open_source(path, options.encoding) as source:
         origin, empty = Origin(source.name), True
         batches = _read(source, options, origin, mode)
-        if mode is not Mode.BATCHES and (parts := list(batches)):
+        if mode is not Mode.BATCHES and (parts := [batch.records() for batch in batches]):
             table = pa.concat_tables(part.table for part in parts)
             batches = iter([Cells(table, np.concatenate([part.rows for part in parts]), origin)])
         for batch in without_margins(batches):
             origin.encoding = source.encoding or origin.encoding
-            if len(batch.rows):
+            if len(batch.records().rows):
                 empty = False
                 yield batch
         if empty:

@@ -1,6 +1,8 @@
 """One column: which kind of values it holds, and those values."""
 
+import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,9 +17,12 @@ from truefit.tables.options import Kind, ReadOptions
 from truefit.tables.parsed import Parsed
 
 _PROBE = 500  # cells that are tried before a whole column is parsed as some kind
+_REPEAT_PROBE = 2000  # where nine in ten of these differ, a column is not searched for repeats
+_PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"
 _STRAY_SHARE = 0.1  # up to this share, words among numbers are mistakes
 _FEW_WORDS = 3
 _FEW_CLASSES = 10
+_INFERRED: tuple[Kind, ...] = ("number", "date", "boolean")  # in the order that they are tried
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _IMPOSED_TRUTHS = _TRUTHS | {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 
@@ -28,6 +33,7 @@ class Column:
     parsed: Parsed | None = None  # for every kind but text
     text: pa.ChunkedArray | None = None
     remark: str = ""  # why a column with many numbers is text
+    alike: tuple[str, ...] = ()  # two categories that may be one
 
 
 @dataclass(frozen=True)
@@ -48,19 +54,33 @@ def read_column(cells: pa.ChunkedArray, rules: Rules) -> Column:
         return native
     if not is_text(cells) and kind == "number":
         rules = replace(rules, decimal=".")
-    text = as_text(cells)
-    if kind in (None, "number") and (plain := parse_plain(text, rules.decimal)):
-        column = Column("number", plain)
-    else:
-        text = _without(
-            pc.utf8_trim(text, " \t\r\n\0\xa0\u3000\u200b\ufeff"), rules.options.missing
-        )
-        column = Column("text") if kind == "text" else _parse(text, replace(rules, kind=kind))
+    text, missing = as_text(cells), rules.options.missing
+    plain = parse_plain(text, rules.decimal) if kind in (None, "number") else None
+    if plain and (kind or not plain.codes):
+        return _without_sentinels(Column("number", plain), rules.options)
+    distinct, where = _distinct(text)
+    words = _without(pc.utf8_trim(distinct, _PADDING), missing)
+    column = Column("text") if kind == "text" else _parse(words, where, replace(rules, kind=kind))
     if kind is None and column.parsed and column.parsed.codes:
         column = Column("text", remark="its digits look like codes (--numbers overrides)")
-    if column.parsed is None:
-        return replace(column, text=_tidy_text(_without(text, rules.options.missing)))
-    return _without_sentinels(column, rules.options)
+    if column.parsed is not None:
+        return _without_sentinels(column, rules.options)
+    words = _tidy_text(words)
+    if not words.equals(distinct):
+        text = words if where is None else words.take(where)
+    free_text = len(pc.unique(text[:_PROBE])) > _PROBE // 2
+    return replace(column, text=text, alike=() if free_text else _look_alikes(words))
+
+
+def _distinct(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray | None]:
+    """The different cells and each row's position among them, so that each is parsed once.
+
+    A column with few repeats comes back as it is, with None.
+    """
+    if not len(text) or len(pc.unique(text[:_REPEAT_PROBE])) > 0.9 * _REPEAT_PROBE:
+        return text, None
+    encoded = text.dictionary_encode(null_encoding="encode").combine_chunks()
+    return pa.chunked_array([encoded.dictionary]), encoded.indices.to_numpy()
 
 
 def _native(cells: pa.ChunkedArray, kind: Kind | None, options: ReadOptions) -> Column | None:
@@ -117,11 +137,11 @@ def _tidy_text(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = _without(text, _spellings(text, NEVER_A_VALUE))
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
-    distinct = pc.unique(text).drop_null()
     tidy = [
-        unicodedata.normalize("NFC", cell).replace("\xa0", " ") for cell in distinct.to_pylist()
+        cell and unicodedata.normalize("NFC", cell).replace("\xa0", " ")
+        for cell in text.to_pylist()
     ]
-    return pa.chunked_array([pa.array(tidy, text.type)]).take(pc.index_in(text, distinct))
+    return pa.chunked_array([tidy], text.type)
 
 
 def spelling(value: str) -> str:
@@ -130,40 +150,48 @@ def spelling(value: str) -> str:
     return folded if len(folded) > 1 else value
 
 
-def look_alikes(text: pa.ChunkedArray) -> list[str]:
+def _look_alikes(text: pa.ChunkedArray) -> tuple[str, ...]:
     """Two categories that differ only in case, width or a final full stop, if there are any."""
-    if len(pc.unique(text[:_PROBE])) > _PROBE // 2:
-        return []  # names or free text
     seen: dict[str, str] = {}
-    for value in pc.unique(text).drop_null()[:_PROBE].to_pylist():
+    for value in text.drop_null()[:_PROBE].to_pylist():
         if seen.setdefault(folded := spelling(value), value) != value:
-            return [seen[folded], value]
-    return []
+            return seen[folded], value
+    return ()
 
 
-def _parse(text: pa.ChunkedArray, rules: Rules) -> Column:
+def _parse(text: pa.ChunkedArray, where: np.ndarray | None, rules: Rules) -> Column:
+    """The first kind that fits the cells, with a value for each position in `where`."""
     markers = _spellings(text, MARKERS)
     text = _without(text, markers)
     markers = [marker for marker in markers if marker]
-    present = text.drop_null()
-    if not len(present) and rules.kind is None and set(map(str.lower, markers)) - NEVER_A_VALUE:
+    if (
+        text.null_count == len(text)
+        and not rules.kind
+        and {*map(str.lower, markers)} - NEVER_A_VALUE
+    ):
         return Column("text")
-    probe = present.take(np.linspace(0, len(present) - 1, min(len(present), _PROBE), dtype=int))
     remark = ""
-    for kind in [rules.kind] if rules.kind else ("number", "date", "boolean"):
-        if (
-            rules.kind is None
-            and len(probe)
-            and _stray_count(_as(kind, probe, rules)) == len(probe)
-        ):
-            continue
-        parsed = replace(_as(kind, text, rules), markers=markers)
-        if rules.kind or _are_mistakes(text, parsed, kind):
+    for kind in [rules.kind] if rules.kind else _possible_kinds(text.drop_null(), rules):
+        parsed = replace(_as(kind, text, rules).take(where), markers=markers)
+        if rules.kind or not parsed.stray_count:
             return Column(kind, parsed)
-        if (fitting := len(present) - _stray_count(parsed)) * 2 > len(present):
-            remark = f"only {fitting:,} of its {len(present):,} values are {kind}s"
+        cells = text if where is None else text.take(where)
+        if _are_mistakes(cells, parsed, kind):
+            return Column(kind, parsed)
+        present = len(cells) - cells.null_count
+        if (fitting := present - parsed.stray_count) * 2 > present:
+            remark = f"only {fitting:,} of its {present:,} values are {kind}s"
             remark += "" if kind == "boolean" else f" (--{kind}s overrides)"
     return Column("text", remark=remark)
+
+
+def _possible_kinds(present: pa.ChunkedArray, rules: Rules) -> Iterator[Kind]:
+    """The kinds that some of a sample of the cells fit."""
+    probe = present.take(np.linspace(0, len(present) - 1, min(len(present), _PROBE), dtype=int))
+    digits = re.search(r"\d", "".join(probe.to_pylist())) or not len(probe)
+    for kind in _INFERRED if digits else _INFERRED[-1:]:
+        if len(present) <= _PROBE or _as(kind, probe, rules).stray_count < len(probe):
+            yield kind
 
 
 def _as(kind: Kind, text: pa.ChunkedArray, rules: Rules) -> Parsed:
@@ -178,19 +206,15 @@ def _as(kind: Kind, text: pa.ChunkedArray, rules: Rules) -> Parsed:
     return Parsed({None: values}, flags(text.is_valid()) & np.isnan(values))
 
 
-def _stray_count(parsed: Parsed) -> int:
-    return 0 if parsed.strays is None else int(parsed.strays.sum())
-
-
 def _are_mistakes(text: pa.ChunkedArray, parsed: Parsed, kind: Kind) -> bool:
     """Whether the cells that do not fit a kind are slips, or a sign that the column is text."""
-    strays, present = _stray_count(parsed), len(text) - text.null_count
-    if not strays or kind == "boolean":  # true, false and maybe are three classes
-        return not strays
+    strays, present = parsed.stray_count, len(text) - text.null_count
+    if kind == "boolean" or strays == present:  # true, false and maybe are three classes
+        return False
     if strays <= _STRAY_SHARE * present:
         return True
     words = pc.unique(text.filter(parsed.strays))
-    if _stray_count(_as(kind, pa.chunked_array([words]), Rules(ReadOptions()))) == 0:
+    if not _as(kind, pa.chunked_array([words]), Rules(ReadOptions())).stray_count:
         return True  # they are of this kind too, in another convention or unit
     values = pc.count_distinct(text).as_py() - len(words)
     if len(words) > _FEW_WORDS:  # measurements, or ticket numbers of which some have letters

@@ -51,9 +51,11 @@ class _Sample:
 
     @staticmethod
     def _sort(cells: list[str]) -> tuple[list[str], list[str]]:
-        present = [cell for cell in cells if cell.lower() not in MARKERS]
-        values = [cell for cell in present if looks_like_value(cell)]
-        return values, [cell for cell in present if not looks_like_value(cell)]
+        values, words = list[str](), list[str]()
+        for cell in cells:
+            if cell.lower() not in MARKERS:
+                (values if _VALUE.fullmatch(cell) else words).append(cell)
+        return values, words
 
     def values_and_words(self, row: Row) -> tuple[list[str], list[str]]:
         return self._sort([row[column] for column in self.value_columns if column < len(row)])

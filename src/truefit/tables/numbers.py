@@ -13,6 +13,7 @@ from truefit.tables.parsed import Parsed, best_fitting
 EXACT_INTEGERS = 2.0**53
 
 _GLANCE = 256  # cells that are tried first, as they usually answer for the whole column
+_CACHED = 16_384  # values that are tested at a time
 _CURRENCY = r"(?:US|R|A|C|HK|NT)?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|kr\.?|zł|Kč|元"
 _UNITS = (
     r"%|°[CF]?|[kmμ]?g|lbs?|oz|[kcmμ]m|m[23]?|ft|km/h|m/s|mph|m[lL]|[mμ]?g/[lL]|ppm|ppb|kWh?|"
@@ -29,7 +30,8 @@ _COULD_BE_THOUSANDS = r"^[-+]?([1-9]\d{0,2}\.\d{3}|\d+)$"
 
 
 def _floats(text: pa.ChunkedArray) -> np.ndarray:
-    return np.require(text.cast(pa.float64()).to_numpy(), requirements="W")
+    chunks = text.cast(pa.float64()).chunks
+    return np.concatenate([np.empty(0), *(each.to_numpy(zero_copy_only=False) for each in chunks)])
 
 
 def _matches(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -44,13 +46,14 @@ def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:
 
 def are_whole(values: np.ndarray) -> bool:
     """Whether no value has a fraction. NaN has none."""
-    return not any((np.floor(part) < part).any() for part in (values[:_GLANCE], values))
+    blocks = (values[start : start + _CACHED] for start in range(0, len(values), _CACHED))
+    return not any((np.floor(block) < block).any() for block in blocks)
 
 
 def parse_plain(text: pa.ChunkedArray, decimal: str | None) -> Parsed | None:
     """The quick way, for a column of nothing but finite numbers as a program writes them."""
     try:
-        _floats(text[:_GLANCE])
+        text[:_GLANCE].cast(pa.float64())
         values = _floats(text)
     except pa.ArrowInvalid:
         return None
@@ -129,9 +132,8 @@ def _read(text: pa.ChunkedArray, decimal: str, percent: bool) -> np.ndarray:
 def _undecorated(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
     """Signed digits, and the column's currency or unit. A cell with another one becomes null."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
-        distinct = pc.unique(text).drop_null()
-        plain = pa.array(map(_plain_characters, distinct.to_pylist()), pa.string())
-        text = plain.take(pc.index_in(text, distinct))
+        plain = [cell and _plain_characters(cell) for cell in text.to_pylist()]
+        text = pa.chunked_array([plain], pa.string())
     text = pc.replace_substring_regex(text, r"^(\p{Sc}) *-$", r"\10")  # an accountant's zero
     found = pc.extract_regex(text, _DECORATED)
 

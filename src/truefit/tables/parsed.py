@@ -1,6 +1,6 @@
 """A column's text, read as one kind of value."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,18 @@ class Parsed:
     unit: str = ""
     codes: bool = False  # digits that are better kept as text, such as 007
     markers: list[str] = field(default_factory=list)
+
+    @property
+    def stray_count(self) -> int:
+        return 0 if self.strays is None else int(self.strays.sum())
+
+    def take(self, where: np.ndarray | None) -> "Parsed":
+        """The cells at these positions; None stands for all."""
+        if where is None:
+            return self
+        values = {convention: read.take(where) for convention, read in self.values.items()}
+        strays = self.strays.take(where) if self.strays is not None and self.stray_count else None
+        return replace(self, values=values, strays=strays)
 
 
 def best_fitting(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,7 @@ def _with_partitions(part: Cells, file: Path) -> Cells:
         if equals and name not in table.column_names:
             cell = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             table = table.append_column(name, pa.repeat(cell, len(table)))
-    return Cells(table, part.rows, part.origin)
+    return replace(part, table=table)
 
 
 def _in_order(part: Cells, header: list[str]) -> Cells:
@@ -97,4 +98,4 @@ def _in_order(part: Cells, header: list[str]) -> Cells:
     if extra := [name for name in names if name not in own]:
         raise TableError(f"{part.origin.name} has {listed(extra)}, which earlier files lack.")
     table = part.table.rename_columns(names).select(list(own)).rename_columns(header)
-    return Cells(table, part.rows, part.origin)
+    return replace(part, table=table)

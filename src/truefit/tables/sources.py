@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +24,7 @@ BLOCK_BYTES = 8 << 20  # larger blocks parse no faster, and a batch is one block
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8)": "bz2", rb"\xfd7zXZ": "lzma"}
 _TABLE_FILE = re.compile(r"[^._~].*\.(parquet|pq|(csv|tsv)(\.(gz|bz2|xz))?)", re.IGNORECASE)
 _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z/])[A-Za-z/]*+[\x80-\xff][/0-9\x40-\xff]*")
+_TELLING_LINES = 2000
 _FEW_BYTES = 12  # so few fit almost any encoding, so only the commonest are considered
 _COMMONEST = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030", "big5")
 
@@ -110,11 +112,8 @@ class Source:
     def _detect(self, block: bytes) -> str:
         import chardet
 
-        # In a table, a few words tell the encoding, and the digits around them would drown them.
         wide = b"\0" in block[:64] or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        words = block if wide else b" ".join(_FOREIGN_WORD.findall(block))
-        if not wide and len(block) < BLOCK_BYTES:
-            words += b" "  # the last character is known to be whole
+        words = block if wide else _foreign_words(block)
         found = chardet.detect(
             words,
             max_bytes=len(words),
@@ -127,6 +126,13 @@ class Source:
                 f"{self.name} is not text, a workbook or Parquet; if it is text, give --encoding."
             )
         return found
+
+
+def _foreign_words(block: bytes) -> bytes:
+    """In a table, a few words tell the encoding, and the digits around them would drown them."""
+    lines = islice(filterfalse(bytes.isascii, block.splitlines()), _TELLING_LINES)
+    words = b" ".join(_FOREIGN_WORD.findall(b" ".join(lines)))
+    return words + b" " * (len(block) < BLOCK_BYTES)  # says that the last character is whole
 
 
 @contextmanager

@@ -44,9 +44,10 @@ class Table:
         as_typed: Iterable[Cells] | None = None,
     ) -> None:
         """`as_typed` reads the parts again, on demand, where they hold numbers without text."""
-        self.source, self._parts, self._typer, self._as_typed = source, parts, typer, as_typed
+        self.source, self._typer, self._as_typed = source, typer, as_typed
+        self._parts, self._last = [part.records() for part in parts], parts[-1]
         self._origin = origin = parts[0].origin
-        self._cells = _stacked([part.table for part in parts])
+        self._cells = _stacked([part.table for part in self._parts])
         self.names = tidy_names(self._cells.column_names)
         self._given: dict[str, Kind] = {self.names[at]: k for at, k in origin.declared.items()}
         options = typer.options
@@ -152,13 +153,17 @@ class Table:
     def with_columns(self, added: Mapping[str, Any] | pd.DataFrame) -> pa.Table:
         """The cells as typed and then new columns, for `write_batches`.
 
-        A new column whose name is taken gets a number: `prediction_2`.
+        A new column whose name is taken gets a number: `prediction_2`. A batch's rows that are no
+        records, such as totals, come back in their places, with gaps in the new columns.
         """
-        table = self.cells
+        table, columns = self.cells, [pa.array(added[name], from_pandas=True) for name in added]
+        if (aside := self._last.aside) is not None:
+            gaps = np.isin(self._last.rows, aside)
+            places = pa.array(np.cumsum(~gaps) - 1, mask=gaps)
+            table = self._last.table.rename_columns(table.column_names)
+            columns = [column.take(places) for column in columns]
         names = tidy_names([*self.names, *map(str, added)])[len(self.names) :]
-        for name, (_, values) in zip(names, added.items(), strict=True):
-            table = table.append_column(name, pa.array(values, from_pandas=True))
-        return table
+        return pa.table([*table.columns, *columns], names=[*table.column_names, *names])
 
     @property
     def named_by_position(self) -> bool:

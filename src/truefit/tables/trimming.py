@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -29,13 +30,14 @@ _SUM_ROUNDING, _MEAN_ROUNDING = 1e-4, 0.01  # as shares of the sum, and of the c
 
 
 def trim(batches: Iterator[Cells], options: ReadOptions) -> Iterator[Cells]:
-    """Leave out blank rows, and the footer at the end of the last batch."""
+    """Leave out blank rows unless they count, and set the last batch's footer aside."""
     held, reach = None, max(_FOOTER_ROWS, options.footer_rows or 0)
     for batch in batches:
         blank = blank_rows(batch.table)
         records = int(np.count_nonzero(~blank))
-        if options.blank_rows:  # a line without delimiters is a record only of a lone column
-            blank &= flags(batch.table.columns[-1].is_null()) & (batch.table.num_columns > 1)
+        if options.blank_rows:  # a line of spaces has no cells, unless the table is one column
+            lines = bool(batch.origin.delimiter) and batch.table.num_columns > 1
+            blank &= flags(batch.table.columns[-1].is_null()) & lines
         batch = batch.keep(~blank)
         if held is not None and min(len(held.rows), records) <= reach:
             table = pa.concat_tables([held.table, batch.table])
@@ -44,11 +46,18 @@ def trim(batches: Iterator[Cells], options: ReadOptions) -> Iterator[Cells]:
             yield held
         held = batch
     if held is not None:
-        used = held.keep(~blank_rows(held.table)) if options.blank_rows else held
-        footer = _count_footer(used) if options.footer_rows is None else options.footer_rows
-        end = max(0, len(used.rows) - footer)
-        end = end and int(held.rows.searchsorted(used.rows[end - 1])) + 1
-        yield Cells(held.table.slice(0, end), held.rows[:end], held.origin)
+        yield _set_aside(held, options)
+
+
+def _set_aside(cells: Cells, options: ReadOptions) -> Cells:
+    """Mark all that follows the last record, and the empty rows that part a sheet."""
+    blank = blank_rows(cells.table)
+    used = cells.keep(~blank)
+    footer = _count_footer(used) if options.footer_rows is None else options.footer_rows
+    aside = cells.rows > used.rows[: max(0, len(used.rows) - footer)].max(initial=0)
+    if cells.origin.delimiter is None and cells.table.num_columns > 1:
+        aside |= blank
+    return replace(cells, aside=cells.rows[aside]) if aside.any() else cells
 
 
 def _count_footer(cells: Cells) -> int:
@@ -98,7 +107,9 @@ def _sums_up(cells: Cells, from_end: int, mean: bool) -> bool:
     tried = list(islice(numeric, _SUMMED_COLUMNS))
 
     def mostly(test: Callable[[np.ndarray], Any], rows: slice) -> bool:
-        return 2 * sum(any(map(test, _readings(each[rows]))) for each in tried) > len(tried)
+        misses = (each for each in tried if not any(map(test, _readings(each[rows]))))
+        half = (len(tried) + 1) // 2
+        return len(list(islice(misses, half))) < half
 
     if mean:
         return mostly(_ends_with_mean, slice(None))
@@ -141,11 +152,12 @@ def without_margins(batches: Iterator[Cells]) -> Iterator[Cells]:
                 last = max(set(range(table.num_columns)) - margins, default=0)
                 margins = {at for at in margins if at > last}
         else:
+            records = batch.records()
             for at in margins:
-                if not (blank := blank_cells(table.column(at))).all():
+                if not (blank := blank_cells(records.table.column(at))).all():
                     raise TableError(
-                        f"row {batch.rows[blank.argmin()]:,} of {batch.origin.name} has a value "
+                        f"row {records.rows[blank.argmin()]:,} of {batch.origin.name} has a value "
                         f"in column {at + 1}, which has no name and is empty before; name it."
                     )
         kept = [at for at in range(table.num_columns) if at not in margins]
-        yield Cells(table.select(kept), batch.rows, batch.origin)
+        yield replace(batch, table=table.select(kept))

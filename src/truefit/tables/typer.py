@@ -13,7 +13,7 @@ from truefit.compute.threads import parallel_map
 from truefit.phrases import counted, listed, quoted
 from truefit.tables.cells import Origin, as_text
 from truefit.tables.errors import TableError
-from truefit.tables.kinds import Column, Rules, look_alikes, read_column
+from truefit.tables.kinds import Column, Rules, read_column
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
 from truefit.tables.options import Kind, ReadOptions
 
@@ -114,8 +114,7 @@ class Typer:
     ) -> Any:
         if column.parsed is None:
             return pd.array(column.text, dtype="str")
-        strays = column.parsed.strays
-        if strays is not None and strays.any():
+        if (strays := column.parsed.strays) is not None and strays.any():
             at, more = int(strays.argmax()), int(strays.sum()) - 1
             value = quoted(as_text(cells.slice(at, 1))[0].as_py())
             raise TableError(
@@ -175,9 +174,9 @@ class Typer:
         if column.remark:
             self.notes[name, "kind"] = f"Column {quoted(name)} is text, because {column.remark}."
         if column.parsed is None:
-            if alike := look_alikes(column.text):
+            if column.alike:
                 self.notes[name, "spelling"] = (
-                    f"Column {quoted(name)} has both {' and '.join(map(quoted, alike))}, "
+                    f"Column {quoted(name)} has both {listed(column.alike)}, "
                     "which count as different values."
                 )
             return
