@@ -11,12 +11,14 @@ def plain(name: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
 
 
+def shortened(name: object, longest: int) -> str:
+    """A plain name without its middle, since long names often differ only at the end."""
+    text, tail = plain(name), longest // 2
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
+
+
 def quoted(name: object) -> str:
-    """A name in quotes, cut short if it is long."""
-    text = str(name)
-    if len(text) > _QUOTED_CHARACTERS:
-        text = text[: _QUOTED_CHARACTERS - 3] + "..."
-    return f'"{plain(text)}"'
+    return f'"{shortened(name, _QUOTED_CHARACTERS)}"'
 
 
 def listed(names: Sequence[Any], most: int = 8) -> str:

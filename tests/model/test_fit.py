@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -347,3 +349,36 @@ def test_a_code_for_missing_that_the_target_shares_is_no_leak():
     frame = homes()
     frame.loc[:19, ["area", "price"]] = -99999
     assert codes(truefit.fit(frame, "price", model="linear")) == ["missing-code"]
+
+
+@pytest.mark.parametrize("kind", ["linear", "ridge", "linear-svm", "svm"])
+@pytest.mark.parametrize("unit", [1e200, 1e-200])
+def test_a_column_in_an_extreme_unit_gives_the_same_model(tmp_path, kind, unit):
+    frame = homes(100)
+    scaled = frame.assign(area=frame["area"] * unit)
+    usual, model = (truefit.fit(each, "price", model=kind) for each in (frame, scaled))
+    json.dumps(model.to_dict(), allow_nan=False)
+    model.save(tmp_path / "m")
+    truefit.write_report(model, tmp_path / "r.html")
+    made = truefit.load(tmp_path / "m").predict_table(scaled).iloc[:, :3]
+    np.testing.assert_allclose(made, usual.predict_table(frame).iloc[:, :3], rtol=1e-2)
+    for ours, theirs in zip(model.coefficients, usual.coefficients, strict=True):
+        factor = unit if ours.column == "area" else 1
+        figures = [ours.value * factor, ours.low * factor, ours.spread / factor]
+        np.testing.assert_allclose(figures, [theirs.value, theirs.low, theirs.spread], rtol=1e-2)
+
+
+def test_a_frame_of_plain_numbers_is_predicted_as_any_other_rows():
+    frame = homes().drop(columns="town")
+    model = truefit.fit(frame, "price", model="linear")
+    gap = frame["age"].astype("Int64").mask(frame.index == 3)
+    for rows in (frame, frame.iloc[:, ::-1], frame.assign(age=gap), frame.astype(str)):
+        np.testing.assert_allclose(model.predict(rows), model.predict_table(rows)["prediction"])
+    with pytest.raises(ValueError, match='row 1, column "area"'):
+        model.predict(frame.assign(area=np.inf))
+
+
+def test_a_line_through_many_rows_gives_the_true_probabilities():
+    frame, new = blobs(6000), blobs(500, seed=1)
+    made = truefit.fit(frame, "kind", model="linear").predict_table(new)["probability_yes"]
+    np.testing.assert_allclose(made, 1 / (1 + np.exp(-2.5 * (new["a"] - 1.25))), atol=0.04)

@@ -20,12 +20,11 @@ _LEAST_DATED = 30
 _ALIKE = 0.5  # the correlation of neighbours in time from which shuffled folds flatter
 
 
-def table_findings(
-    data: Dataset, found: list[Finding], kind: Kind, shuffled: bool
-) -> list[Finding]:
+def table_findings(data: Dataset, found: list[Finding], kind: Kind) -> list[Finding]:
     coded = _missing_code(data)
     if coded and data.target in coded.columns:  # a code that they share only looks like a leak
         found = [f for f in found if f.code != "leak" or not set(f.columns) <= set(coded.columns)]
+    shuffled = data.times is None and len(data.tables) == 1
     own = [coded, _time_order(data) if shuffled else None]
     return [_in_table_terms(each, data, kind) for each in found] + [each for each in own if each]
 

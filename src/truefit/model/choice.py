@@ -5,17 +5,16 @@ The budget is a size and not a time, so that any machine makes the same choice.
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.evaluation import compare
-from truefit.metrics import CATALOGUE
 from truefit.model.folds import inner_folds
 from truefit.model.machine import Kind
-from truefit.model.options import MOST_KERNEL_ROWS, MOST_VALUES, FitOptions, ModelError
+from truefit.model.metric import Criterion
+from truefit.model.options import MOST_KERNEL_ROWS, MOST_VALUES, FitOptions, ModelError, ModelName
 from truefit.model.training import Scaled, estimator_for
 from truefit.svm import TunedSVC, TunedSVR
 
@@ -44,6 +43,10 @@ class Plan:
     grid: dict[str, Any] = field(default_factory=dict)  # where it is not the tuner's own
     seed: int = 0
 
+    @property
+    def criterion(self) -> Criterion:
+        return Criterion.of(self.metric, self.classify, self.positive)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -56,13 +59,7 @@ def make_plan(
     options: FitOptions, rows: int, features: int, classes: int
 ) -> tuple[Plan, list[str]]:
     """The plan for a table of this size, and sentences on what it skips. No classes: regression."""
-    wanted, notes = options.model, []
-    linear: Kind | None = None if wanted == "svm" else "linear" if wanted == "auto" else wanted
-    if linear == "linear" and classes:
-        linear = "linear-svm"
-    elif wanted == "auto" and rows < 2 * features + 2:
-        linear = "ridge"
-        notes.append(f"With {features:,} features for {rows:,} rows, the linear model is ridge.")
+    wanted, (linear, notes) = options.model, _linear_kind(options.model, rows, features, classes)
     if linear != "linear" and rows * features > MOST_VALUES:
         raise ModelError(
             f"{rows:,} rows of {features:,} features are past the limit of {MOST_VALUES:,} values "
@@ -85,10 +82,23 @@ def make_plan(
             f"To save time, tuned the RBF SVM on samples of {sample:,} rows, and skipped values "
             f"of C above {grid['Cs'][-1]:g}."
         )
-    ordered = options.time is not None
-    return Plan(
-        linear, kernel, classes > 0, options.metric, None, ordered, grid, options.seed
-    ), notes
+    plan = Plan(linear, kernel, classes > 0, options.metric, grid=grid, seed=options.seed)
+    return replace(plan, ordered=options.time is not None), notes
+
+
+def _linear_kind(
+    wanted: ModelName, rows: int, features: int, classes: int
+) -> tuple[Kind | None, list[str]]:
+    if wanted == "svm":
+        return None, []
+    if wanted in ("ridge", "linear-svm"):
+        return wanted, []
+    if classes:
+        return "linear-svm", []
+    if wanted == "auto" and rows < 2 * features + 2:
+        why = f"With {features:,} features for {rows:,} rows, the linear model is ridge."
+        return "ridge", [why]
+    return "linear", []
 
 
 def _affordable(rows: int, features: int) -> int:
@@ -115,7 +125,7 @@ def choose(plan: Plan, data: Scaled, groups: Array | None) -> Choice:
     if inner is None:
         return Choice(plan.linear or "svm", {})
     tuner = (TunedSVC if plan.classify else TunedSVR)(
-        cv=inner, scoring=_scorer(plan, y), **plan.grid
+        cv=inner, scoring=plan.criterion.scorer, **plan.grid
     )
     settings = {name: float(value) for name, value in tuner.fit(X, y).best_params_.items()}
     if plan.linear is None:
@@ -157,52 +167,16 @@ def _sample(
     return X, y, usable if len(usable) > 1 else None
 
 
-def _metric(plan: Plan, y: Array) -> tuple[str, dict[str, Any]]:
-    """The metric to choose by, and its options.
-
-    The target is standardised here, so a share of it would mean nothing: those go by MAE.
-    """
-    name = plan.metric or ("accuracy" if plan.classify else "r2")
-    if not plan.classify:
-        absolute = ("mae", "mape", "thresholded_ape", "median_absolute_error")
-        return "mae" if name in absolute else "r2", {}
-    stem, _, average = name.rpartition("_")
-    binary = y.max() == 1 and plan.positive is not None
-    if name in ("precision", "recall", "f1") or stem in ("precision", "recall", "f1"):
-        average = average if stem else "binary" if binary else "macro"
-        positive = {"pos_label": plan.positive} if average == "binary" else {}
-        return stem or name, {"average": average, "zero_division": 0.0, **positive}
-    if CATALOGUE[name].takes != "labels":
-        return "roc_auc" if binary else "accuracy", {}
-    return name, {}
-
-
-def _scorer(plan: Plan, y: Array) -> Any:
-    from sklearn.metrics import make_scorer
-
-    name, options = _metric(plan, y)
-    if name in ("accuracy", "r2"):
-        return None
-    metric = CATALOGUE[name]
-    return make_scorer(
-        metric.function,
-        response_method="decision_function" if metric.takes == "scores" else "predict",
-        greater_is_better=metric.greater_is_better,
-        **options,
-    )
-
-
 def _contest(
     plan: Plan, settings: dict[str, float], X: Array, y: Array, folds: Any
 ) -> tuple[bool, tuple[str, float, float]]:
     assert plan.linear is not None
-    name, options = _metric(plan, y)
-    wanted = partial(CATALOGUE[name].function, **options)
+    metrics = {plan.criterion.name: plan.criterion.function}
     rivals = {
         "linear": estimator_for(plan.linear, plan.classify, {}, chances=False),
         "svm": estimator_for("svm", plan.classify, settings, chances=False),
     }
-    found = compare(rivals, X, y, cv=folds, metrics={name: wanted}, random_state=plan.seed)
+    found = compare(rivals, X, y, cv=folds, metrics=metrics, random_state=plan.seed)
     linear, svm = (found[rival].scores[found.metric] for rival in rivals)
     loss = 1 - linear.value if linear.greater_is_better else linear.value
     gap = found.differences["linear"]

@@ -1,18 +1,21 @@
 """A linear model's coefficients in the user's own units, with 95% intervals."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
+from truefit.compute.threads import parallel_map
 from truefit.evaluation.resampling import Cuts
 from truefit.linear_model import LinearRegression
-from truefit.model.columns import Category, Feature
+from truefit.model.columns import Category
 from truefit.model.learner import Learner
-from truefit.model.training import Scaled, least_squares, train
+from truefit.model.preparation import Preparation
+from truefit.model.training import Scaled, least_squares, spread, train
 
 _REFITS = 20
 _PART_ROWS = 10_000  # a refit takes half the rows, or about this many, or a twentieth
@@ -40,6 +43,13 @@ class Coefficient:
         """How far the prediction moves with a typical change in the feature."""
         return abs(self.value) * self.spread
 
+    def estimated(self, value: float, margin: float) -> "Coefficient":
+        """The same term with these figures. A margin that is not finite gives no interval."""
+        low, high = float(value - margin), float(value + margin)
+        if math.isfinite(low) and math.isfinite(high):
+            return replace(self, value=float(value), low=low, high=high)
+        return replace(self, value=float(value), low=None, high=None)
+
 
 def describe_line(
     learner: Learner, features: Columns, y: Array, groups: Array | None
@@ -60,25 +70,21 @@ def describe_line(
         margins = np.where(np.isnan(margins), np.nan, _resampled(learner, features, y, groups))
         parts = "stretches of time" if plan.ordered else "rows" if groups is None else "groups"
         method = f"The intervals come from refits on random shares of the {parts}."
-    if plan.classify and plan.positive == 0:
-        line = -line
+    sign = -1 if plan.classify and plan.positive == 0 else 1
+    figures = zip(_terms(preparation, features), sign * line, margins, strict=True)
+    return [each.estimated(value, margin) for each, value, margin in figures], method
+
+
+def _terms(preparation: Preparation, features: Columns) -> Iterator[Coefficient]:
+    """The intercept and each feature, as yet without figures."""
     against = {c.name: c.reference for c in preparation.columns if isinstance(c, Category)}
-    step = len(y) // _SPREAD_ROWS + 1
-    spreads = [0.0, *(float(column[::step].std()) for column in features.columns)]
-    terms = [Feature("", "intercept"), *preparation.features]
-    found = []
-    for term, value, margin, spread in zip(terms, line.tolist(), margins, spreads, strict=True):
-        low, high = interval_ends(value, margin)
-        found.append(
-            Coefficient(term.name, term.column, value, low, high, spread, against.get(term.column))
+    step = features.shape[0] // _SPREAD_ROWS + 1
+    yield Coefficient("intercept", "", 0.0, None, None, 0.0)
+    for term, values in zip(preparation.features, features.columns, strict=True):
+        typical = float(spread(values[::step]))
+        yield Coefficient(
+            term.name, term.column, 0.0, None, None, typical, against.get(term.column)
         )
-    return found, method
-
-
-def interval_ends(value: float, margin: float) -> tuple[float | None, float | None]:
-    if not math.isfinite(margin):
-        return None, None
-    return value - float(margin), value + float(margin)
 
 
 def classical_margins(exact: LinearRegression) -> Array:
@@ -105,8 +111,9 @@ def _resampled(learner: Learner, features: Columns, y: Array, groups: Array | No
         weights = np.full(len(rows), len(y) / len(rows))  # so that the penalty weighs as before
         return train(machine.kind, machine.settings, data, rows, weights, chances=False).line
 
-    lines = [refit(rows) for cut in cuts for rows in cut if len(rows) and np.ptp(y[rows]) > 0]
+    shares = [rows for cut in cuts for rows in cut if len(rows) and np.ptp(y[rows]) > 0]
+    lines = parallel_map(refit, shares)
     if len(lines) < 3 or parts < 2:
         return np.full(features.shape[1] + 1, np.nan)
-    errors = np.array(lines).std(axis=0) / math.sqrt(parts - 1)
+    errors = spread(np.array(lines)) / math.sqrt(parts - 1)
     return np.asarray(errors * special.stdtrit(cuts.freedom, 0.975))

@@ -205,8 +205,9 @@ def _describe(values: Array) -> tuple[float, bool, float, float]:
     sample = present
     if len(present) > _MEDIAN_ROWS:
         sample = present[np.random.default_rng(0).integers(len(present), size=_MEDIAN_ROWS)]
-    gaps = len(present) < len(values)
-    return float(np.median(sample)), gaps, float(present.min()), float(present.max())
+    ordered = np.sort(sample)  # several times as quick as np.median
+    median = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
+    return float(median), len(present) < len(values), float(present.min()), float(present.max())
 
 
 def _cycle(turns: Array) -> list[Array]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
+from truefit.model.metric import wanted_task
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError, Task
 from truefit.model.roles import Role, assign_roles
 from truefit.model.target import (
@@ -14,12 +15,13 @@ from truefit.model.target import (
     fractional_labels,
     marker_classes,
     target_values,
-    wanted_task,
 )
 from truefit.phrases import counted, listed, quoted
 from truefit.tables import Kind, ReadOptions, Table, TableError, kind_of, load_table
 from truefit.tables.cells import spelled
 from truefit.tables.kinds import spelling
+
+_SHORT_ROWS = 20_000  # below this, a copy that joins the columns costs less than it saves
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Dataset:
     groups: Array | None
     times: Array | None  # of the training rows
     notes: list[str]
-    meanings: dict[Any, Any]  # of labels
+    meanings: dict[Any, Any]  # what the table holds for each label that is scored as text
 
     def place(self, row: int) -> str:
         return self.tables[int(row >= self.rows)].place(int(self.origins[row]))
@@ -90,35 +92,47 @@ def gather(source: Any, target: str | int, options: FitOptions, reading: ReadOpt
     if options.test is not None:
         tables.append(load_table(options.test, reading.for_new_rows()))
         tables[1].expect(table.notation)
-        kinds: dict[str, Kind] = {each: kind_of(frame[each]) for each in [*roles, name]}
-        test = _complete(tables[1].typed(kinds), [name], tables[1], notes)
-        if not len(test):
-            raise ModelError(f"{tables[1].source} has no row with a value of {quoted(name)}.")
-        if labels:
-            test = test.assign(**{name: _known_classes(test[name], frame[name], tables[1], notes)})
-        frame = pd.concat([frame[list(kinds)], test])
+        frame = _with_test_rows(frame[[*roles, name]], tables[1], bool(labels), notes)
         y = target_values(frame[name], task)
-        groups = None if groups is None else np.append(groups, rows + np.arange(len(test)))
-    texts = {each: "category" for each in roles if kind_of(frame[each]) == "text"}
-    X = frame[list(roles)].reset_index(drop=True)
-    X = X.astype(texts) if texts else X
-    origins = frame.index.to_numpy()
+        groups = None if groups is None else np.append(groups, rows + np.arange(len(y) - rows))
     return Dataset(
-        source,
-        tables,
-        name,
-        task,
-        roles,
-        X,
-        y,
-        labels,
-        rows,
-        origins,
-        groups,
-        times,
-        notes,
-        meanings,
+        source=source,
+        tables=tables,
+        target=name,
+        task=task,
+        roles=roles,
+        X=_features_frame(frame, list(roles)),
+        y=y,
+        labels=labels,
+        rows=rows,
+        origins=frame.index.to_numpy(),
+        groups=groups,
+        times=times,
+        notes=notes,
+        meanings=meanings,
     )
+
+
+def _with_test_rows(
+    trained: pd.DataFrame, table: Table, classify: bool, notes: list[str]
+) -> pd.DataFrame:
+    """The training rows, whose last column is the target, and then the table's, read alike."""
+    name = trained.columns[-1]
+    kinds: dict[str, Kind] = {str(each): kind_of(column) for each, column in trained.items()}
+    test = _complete(table.typed(kinds), [name], table, notes)
+    if not len(test):
+        raise ModelError(f"{table.source} has no row with a value of {quoted(name)}.")
+    if classify:
+        test[name] = _known_classes(test[name], trained[name], table, notes)
+    return pd.concat([trained, test])
+
+
+def _features_frame(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The columns in the form from which folds are taken soonest."""
+    X = frame[names].reset_index(drop=True)
+    for name in X.select_dtypes("str"):
+        X[name] = X[name].astype("category")
+    return X.copy() if len(X) < _SHORT_ROWS else X
 
 
 def find_all(table: Table, wanted: tuple[str, ...]) -> list[str]:

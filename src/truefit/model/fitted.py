@@ -61,6 +61,8 @@ class Model:
 
         Columns are matched by name. The keywords are those of `read_table`.
         """
+        if not reading and (numbers := self._ready(rows)) is not None:
+            return self._decoded(self.machine.predict(numbers))
         frame = self.typed(self._table(rows, reading))
         made = np.concatenate([self.machine.predict(X) for X in self._blocks(frame)])
         return self._decoded(made)
@@ -110,6 +112,21 @@ class Model:
             table.expect(self.notation)
         frame = table.typed({own[name]: kind for name, kind in kinds.items()})
         return frame.set_axis(list(kinds), axis=1)
+
+    def _ready(self, rows: Any) -> Array | None:
+        """The features, where they are a frame's own finite numbers and need no reading."""
+        names = self.preparation.plain_numbers
+        if names is None or self.missing or not isinstance(rows, pd.DataFrame):
+            return None
+        if not (
+            len(rows) and rows.columns.is_unique and (rows.columns.get_indexer(names) >= 0).all()
+        ):
+            return None
+        used = rows if rows.columns.equals(names) else rows[names]
+        if any(dtype.kind not in "fi" for dtype in set(used.dtypes)):
+            return None
+        numbers = used.to_numpy(np.float64)
+        return numbers if np.isfinite(numbers).all() else None
 
     def _table(self, rows: Any, reading: dict[str, Any]) -> Table:
         rows = rows.to_dict() if isinstance(rows, pd.Series) else rows
@@ -191,6 +208,16 @@ def load(path: str | os.PathLike[str]) -> Model:
     except (TypeError, ValueError, AttributeError, IndexError) as error:
         raise damaged(file, error) from None
     return model
+
+
+def carried_over(table: Table, reading: ReadOptions) -> dict[str, Any]:
+    """The fields of a `Model` by which new rows are read as the training table was."""
+    return {
+        "missing": list(reading.missing),
+        "day_first": reading.day_first,
+        "unnamed": table.names if table.named_by_position else [],
+        "notation": table.notation,
+    }
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:

@@ -1,6 +1,5 @@
 """`fit`: read a table, fit a model on all its rows, and score the recipe on rows held out."""
 
-import math
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
@@ -17,23 +16,21 @@ from truefit.model.choice import follow_folds, make_plan
 from truefit.model.coefficients import describe_line
 from truefit.model.dataset import Dataset, gather
 from truefit.model.files.placement import needs_dask
-from truefit.model.fitted import Model
+from truefit.model.fitted import Model, carried_over
 from truefit.model.folds import forward_folds
 from truefit.model.learner import Learner, TableClassifier, TableRegressor
-from truefit.model.machine import Machine
+from truefit.model.margins import with_intervals
+from truefit.model.metric import metric_name
 from truefit.model.options import MOST_FEATURES, FitOptions, ModelError
 from truefit.model.preparation import Preparation
 from truefit.model.recipe import describe_run
-from truefit.model.scoring import metric_name
 from truefit.model.target import find_positive
 from truefit.phrases import quoted
 from truefit.tables import ReadOptions
 
 Progress = Callable[[int, int], Any]
 
-_MOST_ROOT_FEATURES = 1000  # exact prediction intervals take a square matrix of this size
-_SIZING_ROWS = 20_000
-_BAND_ROWS, _MOST_BANDS = 300, 12
+_SIZING_ROWS = 20_000  # enough to count the features by
 
 
 def fit(
@@ -71,22 +68,8 @@ def fit_dataset(
             "thresholded_ape with a --threshold."
         )
     learner, notes = _learner(data, options)
-    folds, method = _folds(data, options)
     report = progress or (lambda done, total: None)
-    evaluation = evaluate(
-        learner,
-        data.X,
-        data.y,
-        cv=folds,
-        groups=data.groups,
-        metrics=options.metric,
-        threshold=options.threshold,
-        pos_label=find_positive(data.labels, options.positive),
-        importance=learner.plan.kernel or len(data.labels) > 2,
-        random_state=options.seed,
-        progress=lambda done, total: report(done, total + 1),
-    )
-    evaluation.target, evaluation.method = data.target, method or evaluation.method
+    evaluation = _held_out(learner, data, options, lambda done, total: report(done, total + 1))
     learner.plan, chosen = follow_folds(learner.plan, learner.choices)
 
     X, y = data.X.iloc[: data.rows], data.y[: data.rows]
@@ -95,7 +78,7 @@ def fit_dataset(
     features = learner.preparation_.encode(X)
     coefficients, intervals = describe_line(learner, features, learner.encode(y), groups)
     found = [each for each in evaluation.findings if coefficients or each.code != "collinear"]
-    evaluation.findings = table_findings(data, found, learner.machine_.kind, shuffled=not method)
+    evaluation.findings = table_findings(data, found, learner.machine_.kind)
     steps = int(evaluation.folds.max()) + 2
     report(steps, steps)
     table, independent = data.tables[0], groups is None and data.times is None
@@ -113,10 +96,7 @@ def fit_dataset(
         reading=data.reading,
         notes=[*data.notes, *notes, *chosen],
         command=describe_run(data.source, data.target, options, reading),
-        missing=list(reading.missing),
-        day_first=reading.day_first,
-        unnamed=table.names if table.named_by_position else [],
-        notation=table.notation,
+        **carried_over(table, reading),
     )
 
 
@@ -132,9 +112,29 @@ def _learner(data: Dataset, options: FitOptions) -> tuple[Learner, list[str]]:
     positive = find_positive(data.labels, options.positive)
     if len(data.labels) == 2:
         plan = replace(plan, positive=1 if positive is None else data.labels.index(positive))
-    return (TableClassifier if data.labels else TableRegressor)(
-        data.roles, plan, data.labels, []
-    ), notes
+    kind = TableClassifier if data.labels else TableRegressor
+    return kind(data.roles, plan, data.labels, choices=[]), notes
+
+
+def _held_out(
+    learner: Learner, data: Dataset, options: FitOptions, progress: Progress
+) -> Evaluation:
+    folds, method = _folds(data, options)
+    evaluation = evaluate(
+        learner,
+        data.X,
+        data.y,
+        cv=folds,
+        groups=data.groups,
+        metrics=options.metric,
+        threshold=options.threshold,
+        pos_label=find_positive(data.labels, options.positive),
+        importance=learner.plan.kernel or len(data.labels) > 2,
+        random_state=options.seed,
+        progress=progress,
+    )
+    evaluation.target, evaluation.method = data.target, method or evaluation.method
+    return evaluation
 
 
 def _together(learner: Learner, X: pd.DataFrame, y: Array, groups: Array | None) -> Array | None:
@@ -154,34 +154,3 @@ def _folds(data: Dataset, options: FitOptions) -> tuple[Any, str]:
     if not (folds := forward_folds(data.times, options.folds)):
         raise ModelError(f"--time {quoted(options.time)} leaves no later rows to test on.")
     return folds, f"{len(folds)} fold{'s' * (len(folds) > 1)} forward in time"
-
-
-def with_intervals(machine: Machine, exact: Any, evaluation: Evaluation, rows: int) -> Machine:
-    """Least squares on independent rows has exact intervals. Others go by their held-out errors."""
-    if evaluation.task == "classification":
-        return machine
-    if exact is not None and len(exact.coef_) <= min(_MOST_ROOT_FEATURES, rows - 2):
-        known = exact.uncertainty()
-        added = {
-            "means": known.means,
-            "root": known.root,
-            "sigma": known.sigma,
-            "level": known.level,
-            "freedom": known.degrees_of_freedom,
-        }
-    else:
-        added = _error_bands(evaluation.predictions, evaluation.truth)
-    arrays = {name: np.asarray(value) for name, value in added.items()}
-    return replace(machine, arrays=machine.arrays | arrays)
-
-
-def _error_bands(predicted: Array, truth: Array) -> dict[str, Any]:
-    """What 95% of the errors stay within, among small predictions and among larger ones."""
-    count = min(max(len(truth) // _BAND_ROWS, 1), _MOST_BANDS)
-    knots, margins = [], []
-    for rows in np.array_split(np.argsort(predicted), count):
-        errors = np.abs(truth[rows] - predicted[rows])
-        rank = min(math.ceil(0.95 * (len(rows) + 1)), len(rows)) - 1
-        knots.append(predicted[rows[len(rows) // 2]])
-        margins.append(np.partition(errors, rank)[rank])
-    return {"knots": knots, "margins": margins}

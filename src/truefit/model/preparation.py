@@ -52,6 +52,14 @@ class Preparation:
     def features(self) -> list[Feature]:
         return [feature for column in self.columns for feature in column.features()]
 
+    @cached_property
+    def plain_numbers(self) -> pd.Index | None:
+        """The columns' names, if each is a number that is its own feature and has no other."""
+        plain = all(each.role == each.kind == "number" for each in self.columns)
+        return (
+            pd.Index([*self.kinds]) if plain and len(self.features) == len(self.columns) else None
+        )
+
     def encode(self, frame: pd.DataFrame) -> Columns:
         """The features, with no copy of a complete numeric column. Slice it to get an array."""
         parts = [part for column in self.columns for part in column.encode(frame[column.name])]

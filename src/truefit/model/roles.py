@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from truefit.model.columns import MOST_LEVELS
-from truefit.phrases import listed, quoted
+from truefit.phrases import listed
 from truefit.tables.dates import parse_hours
 from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import are_whole
@@ -56,8 +56,7 @@ def assign_roles(frame: pd.DataFrame, keep: Collection[str]) -> tuple[dict[str, 
         remarks.setdefault(remark, []).append(str(name))
     notes = [text.format(listed(remarks[key])) for key, text in _REASONS.items() if key in remarks]
     if dates := [name for name, role in roles.items() if role == "date"]:
-        which = quoted(dates[0]) if len(dates) == 1 else listed(dates)
-        notes.append(f"The dates in {which} give a trend, and any cycles that they span.")
+        notes.append(f"The dates in {listed(dates)} give a trend, and any cycles that they span.")
     return roles, notes
 
 

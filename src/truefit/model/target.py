@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
-from truefit.metrics import CATALOGUE
-from truefit.model.options import MOST_CLASSES, ModelError, ScoreOptions, Task
+from truefit.model.options import MOST_CLASSES, ModelError, Task
 from truefit.phrases import listed, quoted
 from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
@@ -26,16 +25,6 @@ def infer_task(values: Array, rows: int) -> tuple[Task, str]:
     return "regression", "holds quantities"
 
 
-def wanted_task(options: ScoreOptions, numeric: bool) -> Task | None:
-    """To ask for a score of quantities is to ask for a regression, even of a few whole numbers."""
-    of_quantities = options.threshold is not None or any(
-        options.plain_metric in (name, each.function.__name__)
-        for name, each in CATALOGUE.items()
-        if each.task == "regression"
-    )
-    return options.task or ("regression" if numeric and of_quantities else None)
-
-
 def choose_task(column: pd.Series, wanted: Task | None, ridge: bool) -> tuple[Task, str]:
     """The task for a column without gaps, and a sentence that gives the reason."""
     name, numeric = quoted(column.name), column.dtype.kind in "fiub"
@@ -51,10 +40,8 @@ def choose_task(column: pd.Series, wanted: Task | None, ridge: bool) -> tuple[Ta
     if ridge and wanted == "classification":
         raise ModelError("--model ridge predicts quantities; for classes use --model linear-svm.")
     if wanted is not None or ridge:
-        return (
-            wanted or "regression",
-            f"{(wanted or 'regression').capitalize()} of {name}, as asked.",
-        )
+        task = wanted or "regression"
+        return task, f"{task.capitalize()} of {name}, as asked."
     if not numeric:
         return "classification", f"Classification, since {name} holds text."
     task, reason = infer_task(values, len(column))

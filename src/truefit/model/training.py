@@ -1,6 +1,6 @@
 """Fit one kind of estimator to prepared features, and keep only its arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +10,12 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
 from truefit.linear_model import LinearRegression, Ridge, RidgeCV
 from truefit.model.machine import Kind, Machine
-from truefit.svm import SVC, SVR
+from truefit.svm import SVC, SVR, pairs
+from truefit.svm.probability import fit_sigmoids
 
 _ALPHAS = np.logspace(-3, 5, 17)
+# With so many support vectors a feature in each class, a line hardly flatters its own rows.
+_SUPPORT_PER_FEATURE = 20
 _IN_PLACE_ROWS = 20_000  # from here on, a frame of the columns is cheaper than a copy of them
 
 
@@ -33,10 +36,16 @@ class Scaled:
         X /= scales
         scaling = {"centres": centres, "scales": scales}
         if not classify:
-            centre, scale = y.mean(), y.std() or np.float64(1)
+            centre, scale = y.mean(), spread(y) or np.float64(1)
             scaling |= {"target_centre": np.asarray(centre), "target_scale": np.asarray(scale)}
             y = (y - centre) / scale
         return cls(X, y, classify, scaling)
+
+
+def spread(values: Array) -> Array:
+    """The standard deviation down the rows, even of values whose squares overflow or vanish."""
+    unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0).astype(np.float64))[1])
+    return np.asarray((values / unit).std(axis=0) * unit)
 
 
 def _location(column: Array) -> tuple[float, float]:
@@ -45,7 +54,7 @@ def _location(column: Array) -> tuple[float, float]:
         return least, 1.0
     if least == 0 and most == 1 and ((column == 0) | (column == 1)).all():
         return 0.0, 1.0
-    return float(column.mean()), float(column.std()) or 1.0
+    return float(column.mean()), float(spread(column)) or 1.0
 
 
 def estimator_for(kind: Kind, classify: bool, settings: dict[str, float], chances: bool) -> Any:
@@ -79,11 +88,28 @@ def train(
     chances: bool = True,
 ) -> Machine:
     """`chances` calibrates a classifier's probabilities, which `Machine.predict` relies on."""
-    estimator = estimator_for(kind, data.classify, settings, chances)
-    estimator.fit(data.X[rows], data.y[rows], weights)
+    X, y, enough = data.X[rows], data.y[rows], _SUPPORT_PER_FEATURE * data.X.shape[1]
+    if chances and data.classify and kind == "linear-svm" and np.bincount(y).min() > 2 * enough:
+        line = estimator_for(kind, True, settings, chances=False).fit(X, y, weights)
+        if line.n_support_.min() > enough:  # which spares the five fits of held-out calibration
+            calibrate(line, replace(data, X=X, y=y), np.ones(len(y), bool))
+            return keep(kind, settings, line, data)
+    estimator = estimator_for(kind, data.classify, settings, chances).fit(X, y, weights)
     if hasattr(estimator, "alpha_"):
         settings = {"alpha": float(estimator.alpha_)}
     return keep(kind, settings, estimator, data)
+
+
+def calibrate(machine: Any, scaled: Scaled, training: Array) -> None:
+    """Give a linear SVC probabilities from its own `training` rows, which must be many."""
+    values, sigmoids = scaled.X @ machine.coef_.T + machine.intercept_, []
+    for at, pair in enumerate(pairs.class_pairs(len(machine.classes_))):
+        first, second = (scaled.y == machine.classes_[side] for side in pair)
+        rows = first | second
+        rows = rows & training if (rows & training).any() else rows
+        signs, ones = np.where(first[rows], 1.0, -1.0), np.ones(rows.sum())
+        sigmoids += [*fit_sigmoids(np.array([0, len(ones)]), values[rows, at], signs, ones, ones)]
+    machine._store_sigmoids(sigmoids)
 
 
 def keep(kind: Kind, settings: dict[str, float], estimator: Any, data: Scaled) -> Machine:

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.rcsetup import cycler
 from matplotlib.style import context
 from matplotlib.ticker import EngFormatter
@@ -94,7 +96,8 @@ def _svg(plot: Callable[..., Any], found: Evaluation, wide: bool) -> str:
     style = _STYLE | {"svg.hashsalt": plot.__name__}
     with context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently|constrained_")
-        figure = Figure((6.4, 5.8) if wide else _SIZE, layout="constrained")
+        figure = Figure((6.4, 5.8) if wide else _SIZE)
+        FigureCanvasSVG(figure)
         ax = plot(found, figure.add_subplot())
         if not ax.images:
             ax.locator_params(nbins=5)
@@ -102,6 +105,7 @@ def _svg(plot: Callable[..., Any], found: Evaluation, wide: bool) -> str:
                 low, high = axis.get_view_interval()
                 if high - low > 1e4 and max(-low, high) < min(1e12, 100 * (high - low)):
                     axis.set_major_formatter(EngFormatter(sep=""))
+        ConstrainedLayoutEngine().execute(figure)  # as the figure's own, it would draw it twice
         text = io.StringIO()
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(text, format="svg", metadata=unsigned, transparent=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from truefit.evaluation import Evaluation
 from truefit.evaluation.layout import figure, text_table
-from truefit.phrases import plain
+from truefit.phrases import plain, shortened
 from truefit.report import wording
 
 if TYPE_CHECKING:
@@ -44,9 +44,7 @@ def _blocks(blocks: list[str]) -> str:
 
 
 def _short(text: object) -> str:
-    shown = plain(text)
-    half = _NAME_WIDTH // 2
-    return shown if len(shown) <= _NAME_WIDTH else f"{shown[: half - 1]}…{shown[-half:]}"
+    return shortened(text, _NAME_WIDTH)
 
 
 def _scores(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from truefit.evaluation import Evaluation, Finding
 from truefit.evaluation.layout import figure
-from truefit.phrases import counted, plain
+from truefit.phrases import counted, shortened
 
 if TYPE_CHECKING:
     from truefit.model import Model
@@ -55,8 +55,7 @@ def metric_title(name: str) -> str:
 
 def name(text: object) -> str:
     """A user's name for something: on one line, and not so long that it swamps the rest."""
-    shown = plain(text)
-    return shown if len(shown) <= _LONGEST_NAME else shown[: _LONGEST_NAME - 1] + "…"
+    return shortened(text, _LONGEST_NAME)
 
 
 def describe_model(model: "Model") -> str:

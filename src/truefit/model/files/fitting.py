@@ -14,20 +14,22 @@ from truefit.cluster.connection import connected
 from truefit.evaluation import Finding
 from truefit.linear_model.base import MOST_STREAMED_COLUMNS
 from truefit.metrics import CATALOGUE
-from truefit.model.coefficients import Coefficient, classical_margins, interval_ends
+from truefit.model.coefficients import Coefficient, classical_margins
 from truefit.model.dataset import Dataset, find_all, gather
 from truefit.model.files.features import Encoder
 from truefit.model.files.scoring import Folds
 from truefit.model.files.source import Files
 from truefit.model.files.survey import Survey, survey
 from truefit.model.files.training import train_folds
-from truefit.model.fitted import Model
-from truefit.model.fitting import Progress, fit_dataset, with_intervals
+from truefit.model.fitted import Model, carried_over
+from truefit.model.fitting import Progress, fit_dataset
 from truefit.model.machine import Machine
+from truefit.model.margins import with_intervals
+from truefit.model.metric import metric_name
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError
 from truefit.model.recipe import describe_run
 from truefit.model.roles import assign_roles
-from truefit.model.scoring import metric_name
+from truefit.model.training import spread
 from truefit.phrases import counted, listed, quoted
 from truefit.tables import ReadOptions, Table
 
@@ -63,10 +65,7 @@ def fit_files(
         source=str(source),
         reading=[f"Read {source} on Dask: {size}.", first.summary, *first.notes],
         command=describe_run(source, files.target, options, reading),
-        missing=list(reading.missing),
-        day_first=reading.day_first,
-        notation=first.notation,
-        unnamed=first.names if first.named_by_position else [],
+        **carried_over(first, reading),
     )
 
 
@@ -164,13 +163,8 @@ def _coefficients(
     if exact is not None:
         margins, how = classical_margins(exact), draft.coefficient_note
     else:  # the jackknife, with a fold left out at a time
-        errors = np.std(np.array([each.line for each in folds]), axis=0) * math.sqrt(len(folds) - 1)
+        errors = spread(np.array([each.line for each in folds])) * math.sqrt(len(folds) - 1)
         margins = errors * special.stdtrit(len(folds) - 1, 0.975)
         how = "The intervals come from how the folds' models differ."
-    found = []
-    for each, value, margin in zip(
-        draft.coefficients, (sign * line).tolist(), margins, strict=True
-    ):
-        low, high = interval_ends(value, margin)
-        found.append(replace(each, value=value, low=low, high=high))
-    return found, how
+    figures = zip(draft.coefficients, sign * line, margins, strict=True)
+    return [each.estimated(value, margin) for each, value, margin in figures], how

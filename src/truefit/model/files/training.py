@@ -11,11 +11,9 @@ from truefit.compute.compile import Array
 from truefit.linear_model import LinearRegression
 from truefit.model.files.features import Encoded, Encoder
 from truefit.model.machine import Kind, Machine
-from truefit.model.training import Scaled, estimator_for, keep, keep_line, train
+from truefit.model.training import Scaled, calibrate, estimator_for, keep, keep_line, train
 from truefit.solvers.least_squares.batch import Batch, Units, choose_units
 from truefit.solvers.least_squares.moments import Moments, summarise
-from truefit.svm import pairs
-from truefit.svm.probability import fit_sigmoids
 
 Trained = Iterator[tuple[Machine, Any]]  # each with the estimator that it came from
 ByFold = dict[int, Moments]
@@ -53,7 +51,7 @@ def _svm(encoder: Encoder, sample: Encoded, scaled: Scaled) -> Trained:
         machine = estimator_for("linear-svm", scaled.classify, {}, chances=False)
         machine.fit(X, y, table[:, -1] != fold)
         if scaled.classify:
-            _calibrate(machine, scaled, sample.folds != fold)
+            calibrate(machine, scaled, sample.folds != fold)
         yield keep("linear-svm", {}, machine, scaled), machine
 
 
@@ -68,18 +66,6 @@ def _table(encoder: Encoder, scaling: dict[str, Array], like: Array, number: int
         np.column_stack([*_scale(scaling, rows), rows.folds]) for rows in encoder.batches(number)
     ]
     return np.concatenate([like, *parts])
-
-
-def _calibrate(machine: Any, scaled: Scaled, training: Array) -> None:
-    """A line that was fitted to so many rows hardly flatters them, so they can calibrate it."""
-    values, sigmoids = scaled.X @ machine.coef_.T + machine.intercept_, []
-    for at, pair in enumerate(pairs.class_pairs(len(machine.classes_))):
-        first, second = (scaled.y == machine.classes_[side] for side in pair)
-        rows = first | second
-        rows = rows & training if (rows & training).any() else rows
-        signs, ones = np.where(first[rows], 1.0, -1.0), np.ones(rows.sum())
-        sigmoids += [*fit_sigmoids(np.array([0, len(ones)]), values[rows, at], signs, ones, ones)]
-    machine._store_sigmoids(sigmoids)
 
 
 def _training_moments(

@@ -8,7 +8,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 
 from truefit.compute.compile import Array
-from truefit.phrases import plain
+from truefit.phrases import shortened
 
 MOST_POINTS = 2000
 GUIDE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1}
@@ -44,8 +44,7 @@ def note_sample(ax: Axes, shown: int, rows: int) -> None:
 
 
 def short(name: Any, longest: int = _LONGEST_NAME) -> str:
-    text = plain(name)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    return shortened(name, longest)
 
 
 def finish(ax: Axes, across: str, up: str) -> Axes:

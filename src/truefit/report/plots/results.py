@@ -66,13 +66,11 @@ def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     counts = table[np.ix_(kept, kept)]
     shares = counts / np.maximum(totals[kept], 1)[:, None]
     names = [short(evaluation.labels[at], 20) for at in kept]
-    counted, crowded = (
-        len(kept) <= _MOST_COUNTED_CLASSES,
-        (max(map(len, names)) - 2) * len(kept) > 30,
-    )
-    display = metrics.ConfusionMatrixDisplay(shares, display_labels=names)
-    display.plot(ax=ax, cmap="Blues", colorbar=False, include_values=False)
-    display.im_.set_clim(0, 1)
+    counted = len(kept) <= _MOST_COUNTED_CLASSES
+    crowded = (max(map(len, names)) - 2) * len(kept) > 30
+    ax.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="nearest")
+    ax.set_xticks(range(len(kept)), names)
+    ax.set_yticks(range(len(kept)), names)
     for (row, column), count in np.ndenumerate(counts) if counted else ():
         colour = "white" if shares[row, column] > 0.55 else "0.1"
         size = "medium" if len(kept) <= 6 else "x-small"

@@ -1,0 +1,91 @@
+"""The score that a user asks for: its name, the task that it implies, and how to tune by it."""
+
+import difflib
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from truefit.metrics import CATALOGUE
+from truefit.model.options import ModelError, ScoreOptions, Task
+from truefit.phrases import quoted
+
+_PER_CLASS = ("precision", "recall", "f1")
+_AVERAGED = [f"{name}_{how}" for name in _PER_CLASS for how in ("macro", "weighted")]
+_ABSOLUTE = ("mae", "mape", "thresholded_ape", "median_absolute_error")
+
+
+def wanted_task(options: ScoreOptions, numeric: bool) -> Task | None:
+    """To ask for a score of quantities is to ask for a regression, even of a few whole numbers."""
+    of_quantities = options.threshold is not None or any(
+        options.plain_metric in (name, each.function.__name__)
+        for name, each in CATALOGUE.items()
+        if each.task == "regression"
+    )
+    return options.task or ("regression" if numeric and of_quantities else None)
+
+
+def metric_name(options: ScoreOptions, task: Task) -> str | None:
+    """The catalogue's name for --metric, once it and --threshold are known to suit the task."""
+    if options.threshold is not None and task != "regression":
+        raise ModelError(
+            "--threshold is for thresholded_ape, a score of quantities, and this is a "
+            "classification; if it should not be, pass --task regression."
+        )
+    if options.metric is None:
+        return None
+    fitting = {
+        name: each for name, each in CATALOGUE.items() if each.task == task and name != "fbeta"
+    }
+    names = [*fitting, *_AVERAGED * (task == "classification")]
+    known = {each.function.__name__: name for name, each in fitting.items()} | {n: n for n in names}
+    wanted = options.plain_metric
+    if wanted in known:
+        return known[wanted]
+    near = [] if wanted in CATALOGUE else difflib.get_close_matches(wanted, names, 1)
+    advice = f"did you mean {quoted(near[0])}?" if near else f"there are {', '.join(names)}."
+    raise ModelError(f"{quoted(options.metric)} is not a metric for {task}; {advice}")
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The metric that tuning and the choice of model go by, with its options."""
+
+    name: str
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, metric: str | None, classify: bool, positive: int | None) -> Self:
+        """`positive` is None unless there are two classes.
+
+        The target is standardised in a trial, so a share of it would mean nothing: those go by MAE.
+        """
+        if not classify:
+            return cls("mae" if metric in _ABSOLUTE else "r2", {})
+        name, binary = metric or "accuracy", positive is not None
+        stem, _, average = name.partition("_")
+        if stem in _PER_CLASS:
+            average = average or ("binary" if binary else "macro")
+            about = {"pos_label": positive} if average == "binary" else {}
+            return cls(stem, {"average": average, "zero_division": 0.0, **about})
+        if CATALOGUE[name].takes != "labels":
+            return cls("roc_auc" if binary else "accuracy", {})
+        return cls(name, {})
+
+    @property
+    def function(self) -> Any:
+        return partial(CATALOGUE[self.name].function, **self.options)
+
+    @property
+    def scorer(self) -> Any:
+        """For a tuned estimator; None where its own score is the same."""
+        from sklearn.metrics import make_scorer
+
+        if self.name in ("accuracy", "r2"):
+            return None
+        metric = CATALOGUE[self.name]
+        return make_scorer(
+            metric.function,
+            response_method="decision_function" if metric.takes == "scores" else "predict",
+            greater_is_better=metric.greater_is_better,
+            **self.options,
+        )
