@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
-from truefit.compute.compile import Array, frozen
+from truefit.compute.compile import Array, frozen, kernel
 
 _CACHE_LINE = 64
 
@@ -84,6 +84,37 @@ def compressed(matrix: Any) -> Compressed:
     columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     starts = frozen(matrix.indptr, np.uint64)
     return Compressed(frozen(matrix.data, np.float64), frozen(columns), starts)
+
+
+def take_rows(matrix: Any, rows: Any) -> Any:
+    """`matrix[rows]`. SciPy would copy a run of sparse rows one value at a time."""
+    if not (is_sparse(matrix) and isinstance(rows, slice) and rows.step is None):
+        return matrix[rows]
+    first, last, _ = rows.indices(matrix.shape[0])
+    starts = matrix.indptr[first : last + 1]
+    span = slice(starts[0], starts[-1])
+    parts = (matrix.data[span], matrix.indices[span], starts - starts[0])
+    return type(matrix)(parts, shape=(last - first, matrix.shape[1]))
+
+
+def column_sums(matrix: Any, weights: Array | None = None) -> Array:
+    """Of each column of a CSR matrix: how many values, their weighted sum, and their squares'."""
+    sums = np.zeros((matrix.shape[1], 3))
+    _add_columns(compressed(matrix), frozen(() if weights is None else weights, np.float64), sums)
+    return np.ascontiguousarray(sums.T)
+
+
+@kernel()
+def _add_columns(matrix: Compressed, weights: Array, sums: Array) -> None:
+    values, columns, starts = matrix
+    stride = 1 if len(weights) else len(starts) - 1  # with no weights, all is one long row
+    for row in range(0, len(starts) - 1, stride):
+        weight = weights[row] if len(weights) else 1.0
+        for p in range(starts[row], starts[row + stride]):
+            j, value = columns[p], values[p]
+            sums[j, 0] += 1.0
+            sums[j, 1] += weight * value
+            sums[j, 2] += weight * value * value
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64, *, zero: bool = True) -> Array:

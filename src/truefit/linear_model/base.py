@@ -23,7 +23,9 @@ from truefit.estimator.refits import all_or_nothing
 from truefit.estimator.scores import Regressor
 from truefit.solvers.least_squares.batch import Batch, choose_units
 from truefit.solvers.least_squares.moments import Moments, summarise
-from truefit.solvers.least_squares.solve import Solution, solve, solve_moments
+from truefit.solvers.least_squares.solution import Solution
+from truefit.solvers.least_squares.solve import solve
+from truefit.solvers.least_squares.tall import solve_moments
 
 MOST_STREAMED_COLUMNS = 8192  # the summary of a stream takes 16 bytes for each pair of columns
 

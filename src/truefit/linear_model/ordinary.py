@@ -84,11 +84,8 @@ class LinearRegression(FixedPenaltyModel):
 
     @property
     def singular_(self) -> Array:
-        rank, factor = self.rank_, self._solution.factor
-        rows = self._solution.rows if factor is None else factor.rows
-        values = np.zeros(min(rows, self.n_features_in_), self.coef_.dtype)
-        values[:rank] = self._solution.singular_values()
-        return values
+        _ = self.rank_  # whatever leaves the rank unknown leaves these too
+        return np.asarray(self._solution.singular_values(), self.coef_.dtype)
 
     def summary(
         self,

@@ -17,7 +17,7 @@ from truefit.estimator.parameters import (
     whole,
 )
 from truefit.linear_model.base import FixedPenaltyModel
-from truefit.solvers.least_squares.solve import Solution
+from truefit.solvers.least_squares.solution import Solution
 
 _DENSE_ONLY = ("svd", "cholesky", "saga")  # with an intercept, in scikit-learn
 _UNCOUNTED = ("svd", "cholesky", "sparse_cg", "lbfgs")  # its n_iter_ is None for these

@@ -126,15 +126,16 @@ class RidgeCV(LinearModel):
         return alphas
 
     def _fit_leaving_one_out(self, batch: Batch, alphas: Array, flat: bool) -> None:
-        errors, refit = leave_one_out(batch, alphas, centre=bool(self.fit_intercept))
-        targets = batch.Y.shape[1]
-        separately = self.alpha_per_target and targets > 1
+        targets, kept = batch.Y.shape[1], self.store_cv_results or self.scoring is not None
+        results = np.zeros((len(alphas), len(batch.Y) * kept, targets))
+        centre, separately = bool(self.fit_intercept), self.alpha_per_target and targets > 1
+        sums, refit = leave_one_out(batch, alphas, centre=centre, errors=results if kept else None)
         if self.scoring is None:
-            results = np.square(errors, out=errors)
-            scores = -results.mean(axis=1 if separately else (1, 2)).T
+            np.square(results, out=results)
+            scores = -(sums.T if separately else sums.mean(axis=1)) / len(batch.Y)
         else:
             roots = batch.roots[:, None]
-            results = batch.Y - np.divide(errors, roots, out=errors, where=roots > 0)
+            results = batch.Y - np.divide(results, roots, out=results, where=roots > 0)
             parts = list(range(targets)) if separately else [0 if flat else slice(None)]
             scores = np.array([self._scores(batch, results, part) for part in parts])
             scores = scores if separately else scores[0]

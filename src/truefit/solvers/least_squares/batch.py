@@ -10,7 +10,15 @@ from numba.extending import overload
 from truefit.compute.blocks import reduce_blocks
 from truefit.compute.compile import ZERO, Array, frozen, kernel
 from truefit.compute.gram import DEPTH, pack
-from truefit.compute.matrices import Columns, Strided, is_float, is_sparse, round_up, strided
+from truefit.compute.matrices import (
+    Columns,
+    Strided,
+    is_float,
+    is_sparse,
+    round_up,
+    strided,
+    take_rows,
+)
 from truefit.compute.scattered import Scattered, pack_scattered, scattered
 from truefit.compute.simd import LANES
 
@@ -35,7 +43,9 @@ class Batch:
 
     def __getitem__(self, rows: Any) -> "Batch":
         return Batch(
-            self.X[rows], self.Y[rows], None if self.weights is None else self.weights[rows]
+            take_rows(self.X, rows),
+            self.Y[rows],
+            None if self.weights is None else self.weights[rows],
         )
 
     @property
@@ -82,7 +92,9 @@ class Batch:
         """
         (rows, columns), in_place = self.X.shape, self._in_place() if form == "kernels" else None
         if form == "sparse":
-            block_rows = max(rows * _SPARSE_BLOCK_VALUES // (self.X.nnz + 1), 1)
+            block_rows = max(
+                rows * max(_SPARSE_BLOCK_VALUES, columns**2 // 4) // (self.X.nnz + 1), 1
+            )
         elif in_place is not None or (form == "kernels" and is_float(self.X)):
             # Few blocks, since each one's summary has columns² values to clear and to add.
             share = min(rows // 2 + 1, max(_LARGE_BLOCK_VALUES // columns, 8 * columns))

@@ -52,7 +52,10 @@ class Factor:
     def dependence(self) -> Array:
         """The dependent columns as mixes of the basis, without the terms that are mere rounding."""
         mixes = self.slopes[:, : len(self.dependent)]
-        sizes = np.abs(mixes) * np.hypot.reduce(self.triangle, axis=0, initial=0.0)[:, None]
+        if not mixes.size:
+            return mixes
+        scaled = self.triangle / (unit := self.noise[self.basis] + np.abs(self.triangle.diagonal()))
+        sizes = np.abs(mixes) * (np.sqrt(np.einsum("ij,ij->j", scaled, scaled)) * unit)[:, None]
         return np.where(sizes > self.noise[self.dependent], mixes, 0.0)
 
     def reduced(self) -> tuple[Array, Array]:
@@ -77,7 +80,7 @@ class Factor:
         if len(self.dependent) and (mixes := self.dependence).any():
             # Whatever the dependent columns take on, the basis gives up.
             linked, live = mixes.any(axis=1), mixes.any(axis=0)
-            coef[self.dependent[live]] = _ridge_of_one(mixes[linked][:, live], basic[linked])
+            coef[self.dependent[live]] = ridge_of_one(mixes[linked][:, live], basic[linked])
             coef[self.basis] -= mixes @ coef[self.dependent]
         return coef
 
@@ -112,7 +115,7 @@ def join_targets(factors: list[Factor]) -> Factor:
     )
 
 
-def _ridge_of_one(A: Array, b: Array) -> Array:
+def ridge_of_one(A: Array, b: Array) -> Array:
     """The t that minimises |b - A t|² + |t|². Sorting and pivoting make QR safe at any scaling."""
     stacked = np.vstack([A, np.eye(A.shape[1])])
     order = np.argsort(-np.abs(stacked).max(axis=1), kind="stable")

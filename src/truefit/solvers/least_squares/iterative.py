@@ -1,90 +1,197 @@
-"""Iterative solvers, for data too long and too wide for any Gram matrix."""
+"""Conjugate gradients, for sparse data whose Gram matrix would cost more than iterating does."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from truefit.compute.compile import Array
-from truefit.compute.threads import checkpoint
-from truefit.solvers.least_squares.wide import Centred
+from truefit.compute.compile import REORDER, Array, kernel
+from truefit.compute.matrices import compressed
+from truefit.compute.threads import checkpoint, parallel_map
+from truefit.solvers.least_squares.centred import Centred
 
-_REFRESH = 32
+TOLERANCE = 1e-11  # of the scaled gradient, against its first value
+MOST_STEPS = 50_000
+_REFRESH = 64  # steps after which the running gradient may have drifted
 _EVEN = 30  # squared column norms within this factor need no preconditioner
-_TOLERANCE = 1e-11  # of the scaled gradient, against its first value
-_MOST_STEPS = 50_000
+_THREAD_VALUES = 100_000  # a share of the pass that repays handing it to a thread
+_LONG_VALUES = 2_000_000  # each so many earn two more shares, for machines with more cores
+_MOST_SHARES = 16
+_MOST_ROW_STEPS = 1000  # the rows have no preconditioner, so a slow start is given up
+_ASTRAY = 1e4  # growth of the squared residual, past which the rows cannot all be fitted
 
 
 class Iterated(NamedTuple):
     coef: Array
     steps: int
     converged: bool
+    gradient: float = np.inf  # its length at the end
 
 
-def iterate(A: Centred, alpha: float, b: Array) -> Iterated:
-    """The shortest minimiser of |b - A x|² + alpha |x|², for one target."""
-    inverse_diagonal = _inverse_diagonal(A, alpha)
-    varying = (inverse_diagonal > 0).astype(float)
-    if inverse_diagonal.max() < _EVEN * inverse_diagonal.min(where=varying > 0, initial=np.inf):
-        return _conjugate_gradients(A, alpha, b, varying * inverse_diagonal.max())
-    scaled = _conjugate_gradients(A, alpha, b, inverse_diagonal)
-    if alpha > 0:
-        return scaled
-    # Scaling changes which solution is the shortest. Without it the iteration stays in the row
-    # space, so it finds the shortest way to the same fit; the last run mends what it left.
-    fitted = A.times(scaled.coef)
-    short = _conjugate_gradients(A, 0.0, fitted, varying * np.median(inverse_diagonal[varying > 0]))
-    mended = _conjugate_gradients(A, 0.0, fitted, inverse_diagonal, short.coef)
-    steps = scaled.steps + short.steps + mended.steps
-    return Iterated(mended.coef, steps, scaled.converged and mended.converged)
+class _Normal:
+    """S'S - outer(cross, right) - outer(right, cross): the Gram matrix of a sparse S, centred."""
+
+    def __init__(self, S: Any, cross: Array, right: Array) -> None:
+        # With the rows in order of length, the processor foresees where each loop ends.
+        lengths = np.diff(S.indptr)
+        order = np.argsort(np.minimum(lengths, 255).astype(np.uint8), kind="stable")
+        rows = compressed(S[order[np.count_nonzero(lengths == 0) :]])
+        shares = min(S.nnz // max(_THREAD_VALUES, 4 * S.shape[1]), 2 + S.nnz // _LONG_VALUES * 2)
+        ends = np.linspace(0, S.nnz, min(max(shares, 1), _MOST_SHARES) + 1).astype(np.uint64)
+        spans = pairwise(np.searchsorted(rows.starts, ends).tolist())
+        self.parts = [(rows.values, rows.columns, rows.starts[a : b + 1]) for a, b in spans]
+        self.sums = np.empty((len(self.parts), S.shape[1]))
+        self.cross, self.right = cross, right
+
+    def times(self, v: Array, alpha: float, out: Array) -> float:
+        """Put the matrix times v, plus alpha v, in `out`, and return its product with v."""
+        parallel_map(
+            lambda p: _there_and_back(*self.parts[p], v, self.sums[p]), range(len(self.parts))
+        )
+        return _combine(self.sums, self.cross, self.right, alpha, v, out)
 
 
-def _inverse_diagonal(A: Centred, alpha: float) -> Array:
-    """Zero for a constant column, which so keeps a coefficient of zero."""
-    return np.divide(1.0, A.norms**2 + alpha, out=np.zeros(A.shape[1]), where=A.norms > A.noise)
+@kernel(fastmath=("contract",))
+def _there_and_back(values: Array, columns: Array, starts: Array, v: Array, out: Array) -> None:
+    for j in range(len(out)):
+        out[j] = 0.0
+    for row in range(len(starts) - 1):
+        first, last, one, two = starts[row], starts[row + 1], 0.0, 0.0
+        for p in range(first, last):  # two sums take turns, so that neither waits for itself
+            one, two = two, one + values[p] * v[columns[p]]
+        for p in range(first, last):
+            out[columns[p]] += values[p] * (one + two)
+
+
+@kernel(fastmath=REORDER)
+def _combine(sums: Array, cross: Array, right: Array, alpha: float, v: Array, out: Array) -> float:
+    by_cross = by_right = curvature = 0.0
+    for j in range(len(v)):
+        by_cross += cross[j] * v[j]
+        by_right += right[j] * v[j]
+    for j in range(len(v)):
+        out[j] = alpha * v[j] - cross[j] * by_right - right[j] * by_cross
+    for part in range(len(sums)):
+        for j in range(len(v)):
+            out[j] += sums[part, j]
+    for j in range(len(v)):
+        curvature += out[j] * v[j]
+    return curvature
+
+
+@kernel(fastmath=REORDER)
+def _advance(
+    x: Array,
+    gradient: Array,
+    direction: Array,
+    bend: Array,
+    scales: Array,
+    length: float,
+    before: float,
+) -> float:
+    """Step along the direction and turn it. Returns the scaled gradient's new square."""
+    size = 0.0
+    for j in range(len(x)):
+        x[j] += length * direction[j]
+        gradient[j] -= length * bend[j]
+        size += scales[j] * gradient[j] * gradient[j]
+    for j in range(len(x)):
+        direction[j] = scales[j] * gradient[j] + (size / before) * direction[j]
+    return size
 
 
 def _conjugate_gradients(
-    A: Centred, alpha: float, b: Array, preconditioner: Array, start: Array | None = None
+    normal: _Normal,
+    alpha: float,
+    scales: Array,
+    start: Array,
+    gradient_at: Callable[[Array], Array],
+    goal: float,
+    most: int,
+    astray: float = np.inf,
 ) -> Iterated:
-    """On the normal equations, with the residual kept in the space of the rows (CGLS)."""
-    coef = np.zeros(A.shape[1]) if start is None else start.copy()
-    residual, first = b - A.times(coef), A.transposed_times(b)
-    goal = _TOLERANCE**2 * max(first @ (preconditioner * first), (b @ b) * 1e-6 * bool(first.any()))
-    direction, image, previous, fresh = np.zeros_like(coef), np.empty_like(residual), np.inf, 0.0
-    for step in range(_MOST_STEPS):
+    """Until the gradient's square, weighted by the preconditioner `scales`, is under `goal`."""
+    x, gradient = start.copy(), gradient_at(start)
+    direction, bend = scales * gradient, np.empty(len(x))
+    size = fresh = least = float(gradient @ direction)
+    for step in range(most):
         checkpoint()
-        if step % _REFRESH == 0 or previous < 1e-8 * fresh:  # before the running gradient drifts
-            gradient = A.transposed_times(residual) - alpha * coef
-            fresh = float(gradient @ (preconditioner * gradient))
-        scaled = preconditioner * gradient
-        size = float(gradient @ scaled)
-        if size <= goal:
-            return Iterated(coef, step, True)
-        direction *= size / previous
-        direction += scaled
-        bend, previous = A.there_and_back(direction, image) + alpha * direction, size
-        length = size / (image @ image + alpha * (direction @ direction))
-        coef += length * direction
-        residual -= length * image
-        gradient -= length * bend
-    return Iterated(coef, _MOST_STEPS, False)
+        if size <= goal or size > astray * least:
+            return Iterated(x, step, size <= goal, float(np.linalg.norm(gradient)))
+        if not (curvature := normal.times(direction, alpha, bend)) > 0:
+            return Iterated(x, step, False)
+        if refreshing := (step + 1) % _REFRESH == 0 or size < 1e-12 * fresh:
+            bend = (gradient - gradient_at(x + size / curvature * direction)) * (curvature / size)
+        size = _advance(x, gradient, direction, bend, scales, size / curvature, size)
+        fresh, least = size if refreshing else fresh, min(least, size)
+    return Iterated(x, most, False)
 
 
-def iterate_nonnegative(A: Centred, alpha: float, b: Array) -> Iterated:
-    """The same problem with x >= 0."""
-    from scipy import optimize
+class Iteration:
+    """The shortest minimiser of |b - A x|² + alpha |x|², for one b and alpha after another."""
 
-    scale, size = np.sqrt(_inverse_diagonal(A, alpha)), float(np.linalg.norm(b)) or 1.0
+    def __init__(self, A: Centred, most_steps: int = MOST_STEPS) -> None:
+        self.A, self.most_steps = A, most_steps
 
-    def loss(scaled: Array) -> tuple[float, Array]:
-        coef = scaled * scale
-        excess = A.times(coef) - b / size
-        gradient = A.transposed_times(excess) + alpha * coef
-        return (excess @ excess + alpha * (coef @ coef)) / 2, gradient * scale
+    @cached_property
+    def _of_columns(self) -> _Normal:
+        A = self.A
+        return _Normal(A.stored, A.unsubtracted * (A.weight / 2), A.unsubtracted)
 
-    limits = {"ftol": 0.0, "gtol": _TOLERANCE, "maxiter": _MOST_STEPS, "maxfun": 2 * _MOST_STEPS}
-    bounds = optimize.Bounds(0.0, np.inf)
-    found = optimize.minimize(
-        loss, 0 * scale, jac=True, method="L-BFGS-B", bounds=bounds, options=limits
-    )
-    return Iterated(found.x * scale * size, found.nit, found.status != 1)
+    @cached_property
+    def _of_rows(self) -> _Normal:
+        A = self.A
+        return _Normal(A.turned.tocsr(), A.row_cross(A.unsubtracted), A.roots)
+
+    def solve(self, alpha: float, b: Array) -> Iterated:
+        scales = inverse_diagonal(self.A, alpha)
+        varying = (scales > 0).astype(float)
+        even = scales.max() < _EVEN * scales.min(where=scales > 0, initial=np.inf)
+        start = Iterated(np.zeros(len(scales)), 0, False)
+        if self.A.shape[0] < varying.sum():
+            start = self._through_rows(alpha, b)
+            start = start._replace(coef=start.coef * varying * start.converged)
+        plain = varying * scales.max()
+        found = self._through_columns(alpha, b, plain if even else scales, start)
+        if even or alpha > 0 or start.converged or not found.converged:
+            return found
+        # Scaling changes which solution is the shortest. Without it the iteration stays in the row
+        # space, so it finds the shortest way to the same fit; the last run mends what it left.
+        fitted, plain = self.A.times(found.coef), varying * np.median(scales[scales > 0])
+        short = self._through_columns(0.0, fitted, plain, found._replace(coef=0 * scales))
+        return self._through_columns(0.0, fitted, scales, short)
+
+    def _through_columns(self, alpha: float, b: Array, scales: Array, start: Iterated) -> Iterated:
+        A, first = self.A, self.A.transposed_times(b)
+
+        def gradient_at(x: Array) -> Array:
+            return A.transposed_times(b - A.times(x)) - alpha * x if x.any() else first.copy()
+
+        goal = TOLERANCE**2 * max(first @ (scales * first), (b @ b) * 1e-6 * bool(first.any()))
+        if start.converged and (gradient := gradient_at(start.coef)) @ (scales * gradient) <= goal:
+            return start._replace(gradient=float(np.linalg.norm(gradient)))
+        most = self.most_steps - start.steps
+        found = _conjugate_gradients(
+            self._of_columns, alpha, scales, start.coef, gradient_at, goal, most
+        )
+        return found._replace(steps=found.steps + start.steps)
+
+    def _through_rows(self, alpha: float, b: Array) -> Iterated:
+        """(AA' + alpha I) u = b has shorter vectors, and A'u is sure to be the shortest x."""
+        A, normal = self.A, self._of_rows
+
+        def gradient_at(u: Array) -> Array:
+            return b - A.times(A.transposed_times(u)) - alpha * u if u.any() else b.copy()
+
+        goal, most = (TOLERANCE / 2) ** 2 * (b @ b), min(self.most_steps, _MOST_ROW_STEPS)
+        found = _conjugate_gradients(
+            normal, alpha, np.ones(len(b)), 0 * b, gradient_at, goal, most, _ASTRAY
+        )
+        return found._replace(coef=A.transposed_times(found.coef))
+
+
+def inverse_diagonal(A: Centred, alpha: float) -> Array:
+    """Of A'A + alpha I, but zero for a constant column, which so keeps a coefficient of zero."""
+    return np.divide(1.0, A.norms**2 + alpha, out=np.zeros(A.shape[1]), where=A.norms > A.noise)

@@ -6,13 +6,11 @@ The same pass proves that the columns which look dependent really are. Where nei
 there is no answer, and the caller turns to doubled precision.
 """
 
-from functools import lru_cache
-
 import numpy as np
-from scipy.linalg import lapack
 
 from truefit.compute.compile import Array, kernel
 from truefit.compute.matrices import NotFiniteError
+from truefit.solvers.least_squares import cholesky
 from truefit.solvers.least_squares.batch import Batch, Units, choose_units
 from truefit.solvers.least_squares.factor import ARITHMETIC_NOISE, Factor, noise_levels
 from truefit.solvers.least_squares.plain_sums import (
@@ -22,11 +20,7 @@ from truefit.solvers.least_squares.plain_sums import (
     stays_sparse,
 )
 
-HARMLESS_GROWTH = 1e4  # leaves about 12 digits with no refinement
-REFINABLE_GROWTH = 1e9  # one refinement then matches QR, and standard errors keep 7 digits
 _LEAST_UNEXPLAINED = 1e-6  # below this share, the residual sum is lost in the target's own
-_SUSPECT_PIVOT = 1e-10  # a column with less of its square left is tested for dependence
-_PROBES = 4
 
 
 class PlainGram:
@@ -68,14 +62,17 @@ class PlainGram:
         dependent, size = others[: d - len(basis)], norms[basis, None]
 
         def solve(right: Array) -> Array:
-            return np.asarray(lapack.dpotrs(triangle, right / size)[0] / size)
+            return np.asarray(cholesky.solve(triangle, right / size) / size)
 
         crossed = self.gram[np.minimum.outer(basis, others), np.maximum.outer(basis, others)]
         crossed -= self.weight * np.outer(self.drift[basis], self.drift[others])
         slopes = solve(crossed)
         levels = self.drift[others] - self.drift[basis] @ slopes
         left = (self.spread + penalty)[others] - np.einsum("ij,ij->j", crossed, slopes)
-        if growth > HARMLESS_GROWTH or (left < _LEAST_UNEXPLAINED * self.squares[others]).any():
+        if (
+            growth > cholesky.HARMLESS_GROWTH
+            or (left < _LEAST_UNEXPLAINED * self.squares[others]).any()
+        ):
             mixes = np.zeros((len(others), len(scale)))
             mixes[:, basis], mixes[:, ones], mixes[range(len(others)), others] = (
                 -slopes.T,
@@ -121,40 +118,29 @@ class PlainGram:
 
         def scaled() -> Array:
             out = np.empty((len(basis), len(basis)))
-            _centre_and_scale(self.gram, basis, self.drift, self.weight, penalty, norms, out)
-            return out.T
+            _centre_and_scale(self.gram, basis, self.drift, self.weight, penalty, 1 / norms, out)
+            return out
 
-        triangle, failed = lapack.dpotrf(scaled(), overwrite_a=True, clean=False)
-        if failed or triangle.diagonal().min() ** 2 < _SUSPECT_PIVOT:
-            triangle, pivots, rank, _ = lapack.dpstrf(scaled(), _SUSPECT_PIVOT, overwrite_a=True)
-            basis, triangle = basis[pivots[:rank] - 1], np.asfortranarray(triangle[:rank, :rank])
+        triangle = cholesky.factorise(scaled())
+        if triangle is None or triangle.diagonal().min() ** 2 < cholesky.SUSPECT_PIVOT:
+            kept, triangle = cholesky.factorise_independent(scaled())
+            basis = basis[kept]
         if not len(basis):
             return None
-        growth = error_growth(triangle)
+        growth = cholesky.error_growth(triangle)
         near_noise = growth * (self.noise[basis] / norms[basis]).max() ** 2 > 0.01
-        return (basis, triangle, growth) if growth < REFINABLE_GROWTH and not near_noise else None
-
-
-def error_growth(triangle: Array) -> float:
-    """An estimate of the Frobenius norm of (R'R)⁻¹."""
-    solved = lapack.dpotrs(triangle, _probes(len(triangle)))[0]
-    return float(np.sqrt(np.vdot(solved.T, solved.T) / _PROBES))
-
-
-@lru_cache(maxsize=16)
-def _probes(size: int) -> Array:
-    return np.random.default_rng(0).standard_normal((_PROBES, size)).T
+        sound = growth < cholesky.REFINABLE_GROWTH and not near_noise
+        return (basis, triangle, growth) if sound else None
 
 
 @kernel()
 def _centre_and_scale(
-    gram: Array, kept: Array, drift: Array, weight: float, penalty: Array, norms: Array, out: Array
+    gram: Array, kept: Array, drift: Array, weight: float, penalty: Array, scales: Array, out: Array
 ) -> None:
-    """The lower triangle of the centred, penalised Gram matrix of `kept`, over the norms."""
-    size, side = len(kept), 32  # squares of this side are transposed within the cache
-    for top in range(0, size, side):
-        for q in range(size):
-            for p in range(top, min(top + side, size)):
-                i, j = kept[p], kept[q]
-                value = gram[i, j] - weight * drift[i] * drift[j] + (penalty[i] if p == q else 0.0)
-                out[q, p] = value / (norms[i] * norms[j]) if p <= q else 0.0
+    """The upper triangle of the centred, penalised, scaled Gram matrix of the `kept` columns."""
+    for p in range(len(kept)):
+        i, later, row = kept[p], kept[p:], out[p, p:]
+        for q in range(len(later)):
+            j = np.uint64(later[q])
+            row[q] = (gram[i, j] - weight * drift[i] * drift[j]) * (scales[i] * scales[j])
+        row[0] += penalty[i] * scales[i] * scales[i]

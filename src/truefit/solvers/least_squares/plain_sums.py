@@ -14,7 +14,14 @@ from truefit.compute.gram import (
     empty_panel,
     weigh_panel,
 )
-from truefit.compute.matrices import Strided, aligned, compressed, is_sparse
+from truefit.compute.matrices import (
+    Compressed,
+    Strided,
+    aligned,
+    column_sums,
+    compressed,
+    is_sparse,
+)
 from truefit.compute.simd import LANES, fma, load, splat, store, total
 from truefit.solvers.least_squares.batch import Batch, Units, pack_rows
 
@@ -28,7 +35,7 @@ def stays_sparse(X: Any) -> bool:
 def sparse_units(X: Any, units: Units) -> Units:
     """The same units, but a column keeps its shift only if every row stores a value for it."""
     shift = units.shift.copy()
-    shift[: X.shape[1]] *= np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+    shift[: X.shape[1]] *= column_sums(X)[0] == X.shape[0]
     return Units(shift, units.scale)
 
 
@@ -115,11 +122,17 @@ def _add_residuals(
 def _sparse_z(block: Batch, units: Units) -> tuple[Any, Array]:
     """Z's sparse columns and its dense ones (Y, the ones and the padding)."""
     X, (rows, targets), features = block.X, block.Y.shape, block.X.shape[1]
-    values = (X.data - units.shift[X.indices]) * units.scale[X.indices]
+    _to_units(compressed(X), units, values := np.empty(X.nnz))
     rest = np.column_stack([block.Y, np.ones(rows)])
     span = slice(features, features + targets + 1)
     sparse = type(X)((values, X.indices, X.indptr), shape=X.shape)
     return sparse, (rest - units.shift[span]) * units.scale[span]
+
+
+@kernel()
+def _to_units(X: Compressed, units: Units, out: Array) -> None:
+    for p in range(len(out)):
+        out[p] = (X.values[p] - units.shift[X.columns[p]]) * units.scale[X.columns[p]]
 
 
 def _sparse_gram(block: Batch, units: Units) -> Array:

@@ -3,188 +3,139 @@
 Among equally good coefficients c, the shortest is returned. The intercept b is not penalised.
 """
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import serial_blas
-from truefit.solvers.least_squares import doubled_factor, iterative, wide
-from truefit.solvers.least_squares.batch import Batch, choose_units
-from truefit.solvers.least_squares.factor import Factor, join_targets
-from truefit.solvers.least_squares.moments import Moments, summarise
-from truefit.solvers.least_squares.plain_factor import PlainGram
+from truefit.solvers.least_squares import nonnegative
+from truefit.solvers.least_squares.batch import Batch
+from truefit.solvers.least_squares.by_rows import RowSystem
+from truefit.solvers.least_squares.centred import Centred
+from truefit.solvers.least_squares.iterative import MOST_STEPS, Iterated, Iteration
+from truefit.solvers.least_squares.narrowing import narrow
+from truefit.solvers.least_squares.solution import Solution
+from truefit.solvers.least_squares.tall import TallProblem, solve_factored
 
-SPARSE_GRAM_SIDE = (
-    2048  # past this, factorising a Gram matrix of sparse data is slower than iterating
-)
-_SMALL_WORK = 1_000_000  # rows x columns² up to which doubled precision costs no more than plain
-_GROUP_TARGETS = 96
+_SPARSE_GRAM_SIDE = 2048  # past this, sparse data gets no Gram matrix
+_SPARSE_DIRECT_SIDE = 256  # up to this, it is never iterated
 _FEW_COLUMNS = 128  # a Gram matrix of so few is cheap, however few the rows
-_THREADED_COLUMNS = 64  # from here on, BLAS would start threads that then spin
-
-
-@dataclass(frozen=True)
-class Solution:
-    coef: Array  # (features, targets)
-    intercepts: Array
-    rank: int | None = None  # iteration does not find it
-    factor: Factor | None = None  # wide data has none
-    steps: int = 0
-    converged: bool = True
-    rows: int = 0  # these stand in for the factor, to give singular values
-    row_gram: Array | None = None
-    narrowed_values: Array | None = None
-
-    def singular_values(self) -> Array | None:
-        """Of the centred, weighted X, largest first, without those that are zero."""
-        if self.factor is not None:
-            return np.asarray(np.linalg.svd(self.factor.reduced()[0], compute_uv=False))
-        if self.row_gram is not None:
-            return np.asarray(np.sqrt(np.linalg.eigvalsh(self.row_gram)[::-1][: self.rank]))
-        return self.narrowed_values
-
-
-class TallProblem:
-    """Rows that can be factorised for several penalties, with each kind of pass made once."""
-
-    def __init__(self, batch: Batch, *, centre: bool) -> None:
-        self.batch, self.centre = batch, centre
-
-    @cached_property
-    def plain(self) -> PlainGram:
-        return PlainGram(self.batch, centre=self.centre)
-
-    @cached_property
-    def moments(self) -> Moments:
-        return summarise(self.batch, choose_units(self.batch, centre=self.centre))
-
-    @cached_property
-    def groups(self) -> list["TallProblem"]:
-        """Many targets go a group at a time, or their products with each other would dominate."""
-        X, Y, weights = self.batch.X, self.batch.Y, self.batch.weights
-        spans = row_blocks(Y.shape[1], max(_GROUP_TARGETS, X.shape[1]))
-        batches = [Batch(X, Y[:, span], weights) for span in spans] if len(spans) > 1 else []
-        return [TallProblem(batch, centre=self.centre) for batch in batches]
-
-    def factorise(self, alpha: float) -> Factor:
-        if self.batch.Y.shape[1] > _GROUP_TARGETS and self.groups:
-            with serial_blas():
-                factors = [group.factorise(alpha) for group in self.groups]
-            if all(np.array_equal(factor.basis, factors[0].basis) for factor in factors):
-                return join_targets(factors)
-        rows, columns = self.batch.X.shape
-        if rows * (columns + self.batch.Y.shape[1] + 4) ** 2 > _SMALL_WORK:
-            with serial_blas() if columns >= _THREADED_COLUMNS else nullcontext():
-                if (factor := self.plain.factorise(alpha)) is not None:
-                    return factor
-        return doubled_factor.factorise(self.moments, alpha, centre=self.centre)
-
-
-def is_tall(batch: Batch, *, positive: bool = False) -> bool:
-    """Whether the Gram matrix of the columns is the way to solve it."""
-    columns = batch.X.shape[1]
-    if columns <= (SPARSE_GRAM_SIDE if positive else _FEW_COLUMNS):
-        return True
-    return columns <= batch.present_rows and not (is_sparse(batch.X) and columns > SPARSE_GRAM_SIDE)
+_MOST_EXPANDED = 1 << 22  # values of sparse data that may be made dense, as a last resort
+_LEAST_TRIAL = 40  # steps: even easy data needs about so many
+_PROVED_ERROR = 1e-8  # of the coefficients' length, for an iteration to stand in for a factor
 
 
 def solve(batch: Batch, alphas: Array, *, centre: bool, positive: bool = False) -> Solution:
     """`alphas` holds a penalty for each target."""
-    if is_tall(batch, positive=positive and (is_sparse(batch.X) or bool(alphas.any()))):
-        return solve_factored(
-            TallProblem(batch, centre=centre).factorise, alphas, positive=positive
-        )
+    if not _is_tall(batch, bounded=positive and is_sparse(batch.X)):
+        return _solve_centred(batch, alphas, centre, positive)
+    if alphas.all() and not positive and (steps := _trial_steps(batch.X, len(alphas))):
+        with serial_blas():
+            A = Centred(batch, centre=centre)
+            if A.unit() == 1 and (found := _iterate_briefly(A, alphas, steps)):
+                return found
+    return solve_factored(TallProblem(batch, centre=centre).factorise, alphas, positive=positive)
+
+
+def _is_tall(batch: Batch, *, bounded: bool) -> bool:
+    """Whether the columns have a Gram matrix that is worth making."""
+    columns = batch.X.shape[1]
+    if is_sparse(batch.X) and columns > _SPARSE_GRAM_SIDE:
+        return False
+    return bounded or columns <= max(_FEW_COLUMNS, batch.present_rows)
+
+
+def _trial_steps(X: Any, targets: int) -> int:
+    """How many steps for each target would cost as much as a Gram matrix, if that is enough."""
+    side, length = sorted(X.shape)
+    if not is_sparse(X) or side <= _SPARSE_DIRECT_SIDE:
+        return 0
+    direct = side**3 / 200 + 3 * side**2 + X.nnz**2 / length / 2  # in nanoseconds, roughly
+    steps = int(direct / targets / (X.nnz / 2 + 10_000))
+    return steps if steps >= _LEAST_TRIAL else 0
+
+
+def _iterate_briefly(A: Centred, alphas: Array, steps: int) -> Solution | None:
+    """The solution, if so many steps reach it and what they leave proves it."""
+    iteration, runs = Iteration(A, steps), []
+    for alpha, b in zip(alphas, A.b.T, strict=True):
+        runs.append(run := iteration.solve(alpha, b))
+        if alpha > 0:  # no direction is flatter than alpha
+            left, size = run.gradient / alpha, np.linalg.norm(run.coef)
+        else:  # wide data that is fitted exactly leaves nothing for a flat direction to explain
+            left, size = float(np.linalg.norm(b - A.times(run.coef))), np.linalg.norm(b) / 100
+        if not (run.converged and left <= _PROVED_ERROR * size):
+            return None
+    return _from_runs(A, runs)
+
+
+def _solve_centred(batch: Batch, alphas: Array, centre: bool, positive: bool) -> Solution:
+    finish = _solve_nonnegative if positive else _solve_wide
     with serial_blas():
-        values = batch.X.data if is_sparse(batch.X) else np.asarray(batch.X)
-        reach = max(float(values.max(initial=0)), -float(values.min(initial=0)))
-        if not (0 < reach < 1e-100 or 1e100 < reach < np.inf):
-            return solve_wide(wide.Centred(batch, centre=centre), alphas, positive=positive)
-        # Squares would leave the range of float64.
-        A = wide.Centred(replace(batch, X=batch.X[:] / reach), centre=centre)
+        A = Centred(batch, centre=centre)
+        if (unit := A.unit()) == 1:
+            return finish(A, alphas)
+        A = Centred(replace(batch, X=batch.X[:] / unit), centre=centre)
         with np.errstate(over="ignore"):
-            found = solve_wide(A, np.minimum(alphas / reach / reach, 1e300), positive=positive)
-        values = found.singular_values()
-        values = None if values is None else values * reach
-        return replace(found, coef=found.coef / reach, row_gram=None, narrowed_values=values)
+            found = finish(A, np.minimum(alphas / unit / unit, 1e300))
+    root = None if found.root is None else found.root * unit
+    return replace(found, coef=found.coef / unit, root=root)
 
 
-def solve_moments(moments: Moments, alphas: Array, *, centre: bool, positive: bool) -> Solution:
-    factorise = partial(doubled_factor.factorise, moments, centre=centre)
-    return solve_factored(factorise, alphas, positive=positive)
+def _solve_wide(A: Centred, alphas: Array) -> Solution:
+    rows = A.shape[0]
+    if not is_sparse(A.stored) or rows <= _SPARSE_DIRECT_SIDE:
+        return solve_by_rows(RowSystem(A), alphas)
+    if rows > _SPARSE_GRAM_SIDE or rows >= A.shape[1]:
+        return _iterate(A, alphas)
+    steps = _trial_steps(A.stored, len(alphas))
+    found = (steps and _iterate_briefly(A, alphas, steps)) or solve_by_rows(RowSystem(A), alphas)
+    return replace(found, rank=None, root=None)  # whichever route it took
 
 
-def solve_factored(
-    factorise: Callable[[float], Factor], alphas: Array, *, positive: bool = False
-) -> Solution:
-    finish = _nonnegative_solution if positive else Factor.shortest_solution
-    first, *others = sorted(set(alphas.tolist()))
-    factor = factorise(first)
-    coef, intercepts = finish(factor)
-    for alpha in others:
-        own_coef, own_intercepts = finish(factorise(alpha))
-        coef = np.where(alphas == alpha, own_coef, coef)
-        intercepts = np.where(alphas == alpha, own_intercepts, intercepts)
-    return Solution(coef, intercepts, factor.rank, factor)
-
-
-def _nonnegative_solution(factor: Factor) -> tuple[Array, Array]:
-    coef, intercepts = factor.shortest_solution()
-    if (coef >= 0).all():
-        return coef, intercepts
-    coef = _nonnegative(*factor.reduced())
-    return coef, factor.intercepts_for(coef)
-
-
-def _nonnegative(A: Array, B: Array) -> Array:
-    from scipy.optimize import nnls
-
-    scale = np.abs(A).max(axis=0)
-    scale[scale == 0] = 1.0
-    scaled = A / scale
-    return np.column_stack([nnls(scaled, b, maxiter=30 * len(scale))[0] / scale for b in B.T])
-
-
-def solve_wide(A: wide.Centred, alphas: Array, *, positive: bool = False) -> Solution:
-    rows, dense = A.shape[0], not is_sparse(A.stored)
-    if positive:
-        if dense and not alphas.any():
-            coef = _nonnegative(A.stored, A.b)
-            return Solution(coef, A.intercepts_for(coef))
-        return _iterated(iterative.iterate_nonnegative, A, alphas)
-    if dense or rows <= SPARSE_GRAM_SIDE:
-        coef = np.empty((A.shape[1], len(alphas)))
-        for alpha in np.unique(alphas):
-            part = wide.solve_by_rows(A, alpha, A.b[:, alphas == alpha])
-            if part is None:
-                break
-            coef[:, alphas == alpha] = part
-        else:
-            return Solution(
-                coef, A.intercepts_for(coef), rows - A.centre, rows=rows, row_gram=A.row_gram[0]
-            )
-    if not dense:
-        return _iterated(iterative.iterate, A, alphas)
-    features, rotation = wide.narrow(A)
+def solve_by_rows(system: RowSystem, alphas: Array) -> Solution:
+    """Through the system where that is sound, and otherwise by a slower route."""
+    A, found = system.A, system.solve(alphas)
+    if found is None and system.find_empty_directions():
+        found = system.solve(alphas)
+    if found is not None:
+        coef, root = found
+        rank = None if root is None else A.shape[0] - system.empty.shape[1]
+        return Solution(coef, A.intercepts_for(coef), rank, root=root)
+    if is_sparse(A.stored) and A.shape[0] * A.shape[1] > _MOST_EXPANDED:
+        return _iterate(A, alphas)
+    features, rotation = narrow(A.densified())
     coef = np.zeros((A.shape[1], len(alphas)))
     if features.size:
         narrowed = TallProblem(Batch(features, A.b), centre=False)
         coef = rotation @ solve_factored(narrowed.factorise, alphas).coef
-    values = np.linalg.svd(features, compute_uv=False)
-    return Solution(coef, A.intercepts_for(coef), len(values), rows=rows, narrowed_values=values)
+    return Solution(coef, A.intercepts_for(coef), features.shape[1], root=features)
 
 
-def _iterated(
-    method: Callable[[wide.Centred, float, Array], iterative.Iterated],
-    A: wide.Centred,
-    alphas: Array,
-) -> Solution:
-    runs = [method(A, alpha, b) for alpha, b in zip(alphas, A.b.T, strict=True)]
-    coef = np.column_stack([run.coef for run in runs])
-    steps, converged = max(run.steps for run in runs), all(run.converged for run in runs)
-    return Solution(coef, A.intercepts_for(coef), steps=steps, converged=converged)
+def _iterate(A: Centred, alphas: Array) -> Solution:
+    return _from_runs(A, map(Iteration(A, MOST_STEPS).solve, alphas, A.b.T))
+
+
+def _solve_nonnegative(A: Centred, alphas: Array) -> Solution:
+    if not (is_sparse(A.stored) or alphas.any()):
+        coef = nonnegative.by_active_set(A.stored, A.b)
+        return Solution(coef, A.intercepts_for(coef))
+    found = [nonnegative.by_rows(A, alpha, b) for alpha, b in zip(alphas, A.b.T, strict=True)]
+    if all(coef is not None for coef in found):
+        return _from_runs(A, (Iterated(coef, 0, True) for coef in found if coef is not None))
+    if A.shape[1] <= _SPARSE_GRAM_SIDE:
+        return solve_factored(
+            TallProblem(A.batch, centre=A.centre).factorise, alphas, positive=True
+        )
+    return _from_runs(A, map(partial(nonnegative.iterate, A), alphas, A.b.T))
+
+
+def _from_runs(A: Centred, runs: Iterable[Iterated]) -> Solution:
+    coefs, steps, converged, _ = zip(*runs, strict=True)
+    coef = np.column_stack(coefs)
+    return Solution(coef, A.intercepts_for(coef), steps=max(steps), converged=all(converged))
