@@ -382,3 +382,12 @@ def test_a_line_through_many_rows_gives_the_true_probabilities():
     frame, new = blobs(6000), blobs(500, seed=1)
     made = truefit.fit(frame, "kind", model="linear").predict_table(new)["probability_yes"]
     np.testing.assert_allclose(made, 1 / (1 + np.exp(-2.5 * (new["a"] - 1.25))), atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"), [("price", 1e200), ("price", 1e-200), ("area", 1e306), ("area", 1e-310)]
+)
+def test_a_column_whose_sums_would_overflow_or_vanish_is_named(name, unit):
+    frame = homes()
+    with pytest.raises(ModelError, match=f'"{name}" reaches .* change its unit'):
+        truefit.fit(frame.assign(**{name: frame[name] * unit}), "price")

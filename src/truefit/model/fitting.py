@@ -14,6 +14,7 @@ from truefit.evaluation.folds import join
 from truefit.model.cautions import table_findings
 from truefit.model.choice import follow_folds, make_plan
 from truefit.model.coefficients import describe_line
+from truefit.model.columns import Number
 from truefit.model.dataset import Dataset, gather
 from truefit.model.files.placement import needs_dask
 from truefit.model.fitted import Model, carried_over
@@ -21,7 +22,13 @@ from truefit.model.folds import forward_folds
 from truefit.model.learner import Learner, TableClassifier, TableRegressor
 from truefit.model.margins import with_intervals
 from truefit.model.metric import metric_name
-from truefit.model.options import MOST_FEATURES, FitOptions, ModelError
+from truefit.model.options import (
+    LARGEST_VALUE,
+    MOST_FEATURES,
+    FitOptions,
+    ModelError,
+    require_usable_size,
+)
 from truefit.model.preparation import Preparation
 from truefit.model.recipe import describe_run
 from truefit.model.target import find_positive
@@ -102,7 +109,11 @@ def fit_dataset(
 
 def _learner(data: Dataset, options: FitOptions) -> tuple[Learner, list[str]]:
     sample = data.X.iloc[: data.rows : data.rows // _SIZING_ROWS + 1]
-    features = max(1, len(Preparation.learn(sample, data.roles).features))
+    preparation = Preparation.learn(sample, data.roles)
+    for column in preparation.columns:
+        if isinstance(column, Number):
+            require_usable_size(column.name, column.low, column.high, LARGEST_VALUE)
+    features = max(1, len(preparation.features))
     if features > MOST_FEATURES:
         raise ModelError(
             f"the columns make {features:,} features, and the limit is {MOST_FEATURES:,}; "

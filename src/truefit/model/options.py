@@ -15,6 +15,9 @@ MOST_CLASSES = 100  # each pair of classes has a machine
 MOST_FEATURES = 20_000
 MOST_VALUES = 500_000_000  # rows times features, for a model that scales a copy of them: 4 GB
 MOST_KERNEL_ROWS = 250_000
+# Each bounds a column's largest value, and by its reciprocal the least that this may be.
+LARGEST_VALUE = 1e280  # leaves room for sums and for slopes
+LARGEST_TARGET = 1e140  # whose errors are squared
 
 
 class ModelError(ValueError):
@@ -108,6 +111,16 @@ class FitOptions(ScoreOptions):
             raise ModelError(
                 "--group scores the model on new groups and --time on later rows; give one of them."
             )
+
+
+def require_usable_size(name: str, low: float, high: float, limit: float) -> None:
+    """Refuse a column, from `low` to `high`, whose sums would overflow or vanish."""
+    extreme = max(low, high, key=abs)
+    if abs(extreme) > limit or 0 < abs(extreme) < 1 / limit:
+        raise ModelError(
+            f"{quoted(name)} reaches {extreme}, and a model needs it to reach from "
+            f"{1 / limit:g} to {limit:g}; change its unit, or pass a code as --missing."
+        )
 
 
 def _require_among(name: str, value: Any, allowed: tuple[str | None, ...]) -> None:

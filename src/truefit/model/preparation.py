@@ -30,13 +30,13 @@ class Preparation:
 
     def _without_known_weekend(self, column: Column, frame: pd.DataFrame) -> Column:
         """Beside the user's own columns for the weekend, ours would make theirs not estimable."""
-        weekly = isinstance(column, Date) and "week" in column.cycles
-        if not (weekly and len(self.features) < _PROBE_ROWS // 4):
+        if not isinstance(column, Date) or "week" not in column.cycles:
             return column
-        assert isinstance(column, Date)
+        if len(self.features) >= _PROBE_ROWS // 4:  # so many would span anything
+            return column
         X = self.encode(frame.iloc[:: len(frame) // _PROBE_ROWS + 1])[:]
         at = self.features.index(Feature(column.name, WEEKEND))
-        X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-300)
+        X = (X - X.mean(axis=0)) / np.maximum(np.ptp(X, axis=0), 1e-300)
         others = np.delete(X, at, axis=1)
         left = X[:, at] - others @ np.linalg.lstsq(others, X[:, at])[0]
         if np.abs(left).max() > 1e-6:

@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
-from truefit.model.options import MOST_CLASSES, ModelError, Task
+from truefit.model.options import (
+    LARGEST_TARGET,
+    MOST_CLASSES,
+    ModelError,
+    Task,
+    require_usable_size,
+)
 from truefit.phrases import listed, quoted
 from truefit.tables.markers import MARKERS
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole
@@ -67,12 +73,14 @@ def fractional_labels(column: pd.Series, y: Array) -> dict[str, float]:
 
 def target_values(column: pd.Series, task: Task) -> Array:
     if task == "regression":
-        return np.asarray(column.to_numpy(np.float64))
-    require_few_classes(str(column.name), column.nunique(), column.dtype.kind in "fiu")
+        y = np.asarray(column.to_numpy(np.float64))
+        require_usable_size(str(column.name), y.min(), y.max(), LARGEST_TARGET)
+        return y
+    _require_few_classes(str(column.name), column.nunique(), column.dtype.kind in "fiu")
     return as_labels(column.to_numpy(bool if column.dtype.kind == "b" else None))
 
 
-def require_few_classes(name: str, classes: int, numeric: bool) -> None:
+def _require_few_classes(name: str, classes: int, numeric: bool) -> None:
     if classes > MOST_CLASSES:
         advice = "for quantities, pass --task regression" if numeric else "merge the rarer ones"
         raise ModelError(

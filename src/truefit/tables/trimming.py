@@ -128,7 +128,7 @@ def _readings(column: pa.ChunkedArray) -> Iterator[np.ndarray]:
 
 
 def _ends_large(values: np.ndarray) -> Any:
-    return abs(values[-1]) > 2.5 * np.median(np.abs(values[:-1]))
+    return abs(values[-1]) / 2.5 > np.median(np.abs(values[:-1]))
 
 
 def _ends_with_sum(values: np.ndarray) -> Any:
