@@ -49,10 +49,11 @@ def _missing_code(data: Dataset) -> Finding | None:
     """A value such as -999 that repeats, far from all others."""
     step, coded = len(data.y) // _SAMPLED_ROWS + 1, dict[str, list[str]]()
     names = [name for name, role in data.roles.items() if role == "number"][:_MOST_COLUMNS]
-    columns = {name: data.X[name].iloc[::step].dropna().to_numpy(np.float64) for name in names}
+    columns = {name: data.X[name].to_numpy(np.float64)[::step] for name in names}
     if data.task == "regression":
         columns = {data.target: data.y[::step]} | columns
     for name, values in columns.items():
+        values = values[~np.isnan(values)]
         for end in (values.min(), values.max()) if len(values) else ():
             if _CODE.fullmatch(code := f"{end:.15g}") and _stands_apart(values, end):
                 coded.setdefault(code, []).append(name)

@@ -82,8 +82,7 @@ def fit_dataset(
     X, y = data.X.iloc[: data.rows], data.y[: data.rows]
     groups = None if data.groups is None else data.groups[: data.rows]
     learner.fit(X, y, groups=_together(learner, X, y, groups))
-    features = learner.preparation_.encode(X)
-    coefficients, intervals = describe_line(learner, features, learner.encode(y), groups)
+    coefficients, intervals = describe_line(learner, learner.features(X), learner.encode(y), groups)
     found = [each for each in evaluation.findings if coefficients or each.code != "collinear"]
     evaluation.findings = table_findings(data, found, learner.machine_.kind)
     steps = int(evaluation.folds.max()) + 2

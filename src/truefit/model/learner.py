@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from truefit.compute.compile import Array
+from truefit.compute.matrices import Columns
 from truefit.model.choice import Choice, Plan, choose
 from truefit.model.preparation import Preparation
 from truefit.model.training import Scaled, keep_line, least_squares, train
@@ -47,6 +48,7 @@ class Learner(BaseEstimator):
             known = X.take(np.sort(rng.choice(rows, min(len(rows), _LEARNING_ROWS), replace=False)))
         self.preparation_ = Preparation.learn(known, self.roles)
         features, y = self.preparation_.encode(X), self.encode(y)
+        self._fitted_on = X, features
         choice = Choice("linear", {})
         if not self.zero_weight_is_absent:
             data = Scaled.of(features, y, plan.classify)
@@ -62,8 +64,13 @@ class Learner(BaseEstimator):
     def encode(self, y: Array) -> Array:
         return y
 
+    def features(self, X: pd.DataFrame) -> Columns:
+        """A fold that is fitted in place is asked about the same rows, and encodes them once."""
+        rows, features = self._fitted_on
+        return features if X is rows else self.preparation_.encode(X)
+
     def predict(self, X: pd.DataFrame) -> Array:
-        return self.machine_.predict(self.preparation_.encode(X))
+        return self.machine_.predict(self.features(X))
 
 
 class TableRegressor(RegressorMixin, Learner):
@@ -82,4 +89,4 @@ class TableClassifier(ClassifierMixin, Learner):
         return np.asarray(self.classes_[super().predict(X)])
 
     def predict_proba(self, X: pd.DataFrame) -> Array:
-        return self.machine_.probabilities(self.preparation_.encode(X), len(self.labels))
+        return self.machine_.probabilities(self.features(X), len(self.labels))

@@ -14,12 +14,10 @@ def whole_rows(blocks: Iterable[bytes], dialect: Dialect, source: str) -> Iterat
     """The same text in blocks that end with a row, with regular quotes and single blanks."""
     rest = b""
     for block, ahead in pairwise(chain(filter(None, blocks), [b""])):
-        text, rest = rest + block, b""
-        if ahead:
-            end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
-            text, rest = text[:end], text[end:]
-        elif text.endswith((b"\n\n", b"\r\r", b"\n\r\n")):  # empty lines at the end are no rows
-            text = text.rstrip(b"\r\n") + b"\n"
+        end = (block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1) if ahead else len(block)
+        text, rest = (rest + memoryview(block)[:end], block[end:]) if end else (b"", rest + block)
+        if not ahead and text.endswith((b"\n\n", b"\r\r", b"\n\r\n")):
+            text = text.rstrip(b"\r\n") + b"\n"  # empty lines at the end are no rows
         if dialect.delimiter == " ":
             text = _single_blanks(text)
         if dialect.quote.encode() in text:
