@@ -92,6 +92,8 @@ def cases(options):
     yield from _cases("5,000,000 values", first(4, _VALUES), values(5_000_000))
     yield from _cases("1,000,000 labels, 0 to 9", first(3, _LABELS), labels(10**6, 10))
     yield from _cases("1,000,000 scattered labels", first(1, _LABELS), labels(10**6, scattered))
+    yield from _cases("1,000,000 labels, 0 to 999", first(1, _LABELS), labels(10**6, 1000))
+    yield from _cases("1,000,000 int8 labels", first(1, _LABELS), labels(10**6, np.int8(range(10))))
     yield from _cases("100,000 strings in a Series", ["classification_report"], strings)
     yield from _cases("1,000,000 scores", first(1, _SCORES), scores(10**6))
     yield from _cases("100 rows", first(2, _VALUES), values(100))

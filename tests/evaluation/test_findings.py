@@ -240,6 +240,14 @@ def test_a_model_that_memorises_overfits():
     assert not findings(DecisionTreeRegressor(max_depth=2), X, y)
 
 
+def test_a_fit_that_is_spared_the_hard_rows_does_not_overfit():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    hard = X.sum(axis=1) + rng.normal(size=400) * np.repeat([0.1, 3], [320, 80])
+    for target in (hard, np.append(np.zeros(399), 1)):
+        assert "overfit" not in findings(Ridge(), X, target, cv=KFold(5))
+
+
 def test_few_rows_are_reported():
     assert "few-rows" in findings(Ridge(0.1), X[:25], y[:25])
     assert "few-rows" in findings(Ridge(0.1), X[:4], y[:4])

@@ -1,5 +1,6 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,11 +8,12 @@ from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.suites import coverage
-from truefit import score_predictions
+from truefit import evaluate, score_predictions
 from truefit.evaluation.jackknife import Jackknife
 from truefit.evaluation.measures import choose_measures
 from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.resampling import Cuts, Replicates
+from truefit.linear_model import Ridge
 from truefit.metrics import LabelCounts
 
 
@@ -74,6 +76,50 @@ def test_a_users_function_gets_about_the_interval_of_its_twin():
     found = score_predictions(made.truth.values, made.values, task="regression", metrics=twin)
     own, known = (found.scores[name].high - found.scores[name].low for name in ("twin", "mae"))
     assert own == pytest.approx(known, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (metrics.roc_auc_score, {"multi_class": "ovo"}),
+        (metrics.roc_auc_score, {"multi_class": "ovr", "average": "weighted"}),
+        (metrics.average_precision_score, {"average": "micro"}),
+    ],
+)
+def test_an_area_over_many_classes_keeps_its_options(function, options):
+    rng = np.random.default_rng(0)
+    truth, table = rng.choice(3, 200, p=[0.6, 0.3, 0.1]), rng.dirichlet(np.ones(3), 200)
+    asked = {"area": partial(function, **options)}
+    result = score_predictions(truth, truth, task="classification", y_proba=table, metrics=asked)
+    area = result.scores["area"]
+    assert area.value == pytest.approx(function(truth, table, **options))
+    assert area.low < area.value < area.high
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [partial(metrics.accuracy_score, normalize=False), partial(metrics.f1_score, average=None)],
+)
+def test_a_total_or_a_list_has_no_interval(metric):
+    with pytest.raises(ValueError, match="one average"):
+        score_predictions([0, 1], [0, 1], task="classification", metrics=metric)
+
+
+def test_chances_that_do_not_sum_to_one_are_pointed_out():
+    with pytest.warns(UserWarning, match="sum to one") as caught:
+        score_predictions([0, 1], [0, 1], task="classification", y_proba=[[0.5, 0.1], [0.5, 0.5]])
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_the_targets_unit_changes_nothing(unit):
+    X, y = coverage.WORLDS["normal errors"](np.random.default_rng(0), 100)
+    plain, scaled = (evaluate(Ridge(), X, y * each, importance=True) for each in (1, unit))
+    found, expected = scaled.to_frame(), plain.to_frame()
+    for name, size in {"r2": 1, "rmse": unit, "mae": unit, "max_error": unit, "mape": 1}.items():
+        assert list(found.loc[name] / size) == pytest.approx(list(expected.loc[name]))
+    assert scaled.importance == pytest.approx(plain.importance)
 
 
 def test_threads_that_score_at_once_leave_the_warning_filters_alone():

@@ -111,6 +111,21 @@ def test_only_the_matrix_refuses_very_many_labels(ids):
     assert metrics.matthews_corrcoef(ids, ids) == 1
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [np.int8([-128, 0, 5, 127]), np.uint8([3, 255]), np.arange(-50, 350, 2), np.arange(90)],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_long_columns_of_labels_in_a_modest_range(labels, weighted):
+    rng = np.random.default_rng(0)
+    true, predicted = rng.integers(len(labels), size=(2, 600_000))
+    predicted, weights = predicted // 2, rng.random(600_000) if weighted else None
+    expected = np.bincount(true * len(labels) + predicted, weights, len(labels) ** 2)
+    found = metrics.confusion_matrix(labels[true], labels[predicted], sample_weight=weights)
+    assert found.dtype == expected.dtype
+    np.testing.assert_allclose(found.ravel(), expected)
+
+
 def test_labels_are_compared_by_value():
     assert metrics.confusion_matrix([0.0, -0.0, 1.0], [False, False, True]).tolist() == [
         [2, 0],
@@ -165,3 +180,9 @@ def test_members_of_a_string_enumeration_stay_distinct():
 
 def test_integer_scores_beyond_float64_keep_their_order():
     assert metrics.roc_auc_score([0, 1, 1], [2**60, 2**60 + 1, 2**60 + 2]) == 1
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_a_partial_area_takes_weights_of_any_size(weight):
+    area = metrics.roc_auc_score([0, 1, 1], [1, 2, 0], sample_weight=[weight] * 3, max_fpr=0.5)
+    assert area == pytest.approx(2 / 3)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import metrics as peer
 from sklearn.exceptions import UndefinedMetricWarning
 from threadpoolctl import threadpool_limits
 
@@ -73,6 +74,7 @@ def test_float32_outputs_are_summed_in_float64():
         ([0, 2**62 + 1], [1, 2**62], 1),
         ([2**60 + 3], [2.0**60], 3),
         (np.uint64([2**64 - 1]), np.uint64([2**64 - 3]), 2),
+        ([1, 2**63 + 1], [0, 2**63], 1),
         ([-(2**63)], [2**63 - 1], 2.0**64),
     ],
 )
@@ -93,6 +95,66 @@ def test_r2_is_exact_under_an_offset_in_any_batches(seed, offset, batches):
         summary.update(truth[at], predicted[at], weights[at])
     expected = exact_r2(truth, predicted, weights)
     assert metrics.CATALOGUE["r2"].from_summary(summary) == pytest.approx(expected, abs=1e-13)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("power", [-1040, -565, -300, 300, 565, 1015])
+@pytest.mark.parametrize("weight", [None, 1.0, 2.0**-900, 2.0**900])
+@pytest.mark.parametrize("batches", [1, 4])
+def test_figures_that_are_in_range_are_right_at_any_size(power, weight, batches):
+    rng = np.random.default_rng(0)
+    truth = np.append(np.zeros(10), rng.integers(1, 200, 30))
+    predicted = truth + np.append(np.zeros(10), rng.integers(-9, 20, 30))
+    weights = np.ones(40) if weight is None else rng.integers(4, size=40) + 0.0
+    summary, unit = metrics.ErrorMoments(), 2.0**power
+    for at in np.array_split(np.arange(40), batches):
+        summary.update(truth[at] * unit, predicted[at] * unit, weight and weights[at] * weight)
+    for name, size in {
+        "r2": 1,
+        "explained_variance": 1,
+        "mape": 1,
+        "rmse": unit,
+        "mae": unit,
+    }.items():
+        metric = metrics.CATALOGUE[name]
+        expected = getattr(peer, metric.function.__name__)(truth, predicted, sample_weight=weights)
+        slack = 1e-9 if power < -1022 else 1e-13  # such numbers have fewer digits
+        assert metric.from_summary(summary) / size == pytest.approx(expected, rel=slack)
+
+
+def test_outputs_and_errors_of_very_different_sizes():
+    truth, predicted = np.array([[1.0, 2, 4], [1, 3, 4]]).T, np.array([[2.0, 2, 3], [1, 2, 4]]).T
+    each = peer.r2_score(truth, predicted, multioutput="raw_values")
+    truth, predicted = truth * [1e-170, 1e170], predicted * [1e-170, 1e170]
+    assert metrics.r2_score(truth, predicted, multioutput="raw_values") == pytest.approx(each)
+    weighted = metrics.r2_score(truth, predicted, multioutput="variance_weighted")
+    assert weighted == pytest.approx(each[1])
+    tiny = metrics.root_mean_squared_error([1e200, 0, 0, 0], [1e200, 0, 0, 2e-200])
+    assert tiny == pytest.approx(1e-200, rel=1e-15, abs=0)
+    assert metrics.r2_score([1e200, 1e200], [1e200, 1e200]) == 1
+    assert metrics.r2_score([1e-200, 1e-200], [1e-200, 2e-200]) == 0
+    assert metrics.r2_score([1, 2, 1e300], [1, 3, 0], sample_weight=[1, 1, 0]) == -1
+    assert metrics.mean_squared_error([1.2e154] * 9, [0] * 9) == pytest.approx(1.44e308)
+
+
+@pytest.mark.parametrize("name", ["r2_score", "mean_squared_error", "median_absolute_error"])
+def test_thousands_of_outputs(name):
+    rng = np.random.default_rng(0)
+    data, weights = rng.normal(size=(2, 7, 2500)), rng.integers(1, 4, 7)
+    options = {"sample_weight": weights, "multioutput": "raw_values"}
+    expected = getattr(peer, name)(*data, **options)
+    assert getattr(metrics, name)(*data, **options) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("heavy", [1, 10_000])
+@pytest.mark.parametrize("digits", [0, 9])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_weighted_median_is_that_of_the_repeated_rows(heavy, digits, seed):
+    rng = np.random.default_rng(seed)
+    errors, weights = rng.exponential(size=20_000).round(digits), rng.integers(3, size=20_000)
+    errors[1], weights[1] = 9, heavy  # a sample may miss it
+    median = metrics.median_absolute_error(errors, 0 * errors, sample_weight=weights)
+    assert median == np.median(errors.repeat(weights))
 
 
 def test_a_far_first_row_of_little_weight_costs_no_digits():

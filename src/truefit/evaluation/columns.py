@@ -83,6 +83,12 @@ def columns(X: Any, most: int) -> list[Column]:
     return [column(dense, j, name) for j, name in enumerate(names)]
 
 
+def deviation(values: Array) -> float:
+    """The standard deviation, even where the squares are out of range."""
+    size = abs(values).max() or 1
+    return float((values / size).std() * size)
+
+
 def _is_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 

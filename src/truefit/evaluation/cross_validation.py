@@ -130,7 +130,7 @@ class Study:
         result = scored.evaluation
         result.n_rows, result.method = int(distinct), self.plan.method
         result.rows, result.folds, result.importance = rows, folds, self._importance(fits)
-        result.findings = self._findings(result, fits)
+        result.findings = self._findings(result, made, fits)
         return scored
 
     def _fit(self, estimator: Any, importance: bool, n_jobs: Any, progress: Any) -> list[Fitted]:
@@ -185,14 +185,14 @@ class Study:
         return Sample.of(self.X, self.target, self.copies, self.seed)
 
     @serial_blas()
-    def _findings(self, result: Evaluation, fits: list[Fitted]) -> list[Finding]:
+    def _findings(self, result: Evaluation, made: Predictions, fits: list[Fitted]) -> list[Finding]:
         notes = [fit.notes for fit in fits]
         reads_coefficients = self.target.labels is None and notes[-1].linear
         found = [
             self._sample.leak,
             judge_copies(self.copies, self.plan.splits),
             *judge_scores(result, self.target, len(fits), len(self._sample.rows)),
-            *judge_fits(result, notes),
+            *judge_fits(result, made, self.target, notes),
             self._sample.collinear if reads_coefficients else None,
         ]
         return [finding for finding in found if finding is not None]

@@ -78,7 +78,7 @@ def fit_fold(job: Job, X: Any, target: Target, units: Any, split: Split, number:
                 notes,
                 linear=hasattr(final, "coef_"),
                 unscaled=inspect_scales(model, features(typical), target.at(typical)),
-                training=(target.values[seen], target.encode(model.predict(features(seen)))),
+                training=(seen, target.encode(model.predict(features(seen)))),
             )
         return Fitted(test, notes, _importance(job, model, X, target, split, number))
 

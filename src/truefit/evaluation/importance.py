@@ -6,7 +6,7 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
-from truefit.evaluation.columns import column_names, take
+from truefit.evaluation.columns import column_names, deviation, take
 from truefit.evaluation.target import Target
 
 MOST_COLUMNS = 500  # each costs a prediction of the sample
@@ -19,12 +19,12 @@ def shuffled_losses(model: Any, X: Any, target: Target, rows: Array, donors: Arr
     if width > MOST_COLUMNS or len(getattr(X, "shape", ())) != 2:
         return None
     both, truth = take(X, np.concatenate([rows, donors])), target.values[rows]
-    losses = []
+    losses, spread = [], deviation(target.values) or 1
     for first in range(-1, width, _COLUMNS_AT_ONCE):  # column -1 leaves the rows as they are
         chosen = range(first, min(first + _COLUMNS_AT_ONCE, width))
         made = target.encode(model.predict(_stacked(both, chosen))).reshape(len(chosen), -1)
         if target.labels is None:
-            losses.append(np.square(made - truth).sum(axis=1) / (target.values.var() or 1))
+            losses.append(np.square((made - truth) / spread).sum(axis=1))
         else:
             weights = len(target.values) / len(target.labels) / target.counts[truth]
             losses.append((made != truth) @ weights)

@@ -15,6 +15,10 @@ from truefit.metrics import CATALOGUE, Metric
 
 _FIRST = ("r2", "rmse", "mae", "accuracy", "balanced_accuracy", "precision", "recall", "f1")
 _AVERAGED = ("precision", "recall", "f1", "fbeta")
+_REQUIRED = {"thresholded_ape": "threshold", "fbeta": "beta"}
+# With these, a metric of the catalogue is called like any function: they name labels or rows, or
+# change its range.
+_OPAQUE_OPTIONS = {"labels", "pos_label", "sample_weight", "adjusted"}
 _NEEDS = {"scores": "decision_function or predict_proba", "probabilities": "predict_proba"}
 _SOUNDS_LIKE_A_LOSS = re.compile(
     r"error|loss|cost|deviance|(^|_)(r?msl?e|mae|s?m?ape)($|_)", re.IGNORECASE
@@ -23,7 +27,10 @@ _SOUNDS_LIKE_A_LOSS = re.compile(
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric of the catalogue with its options, or else the user's `function`."""
+    """A metric of the catalogue with its options, or else the user's `function`.
+
+    An area that is not a plain mean over the classes has both: its function takes all columns.
+    """
 
     name: str
     greater_is_better: bool
@@ -33,8 +40,10 @@ class Measure:
 
     @property
     def family(self) -> Any:
-        """Measures of one family read the same summary. The user's functions stand alone."""
-        return (self.metric.summary, self.options.get("threshold")) if self.metric else self.name
+        """Measures of one family read the same summary. Functions of the rows stand alone."""
+        if self.function is not None or self.metric is None:
+            return self.name
+        return self.metric.summary, self.options.get("threshold")
 
     def figure(self, summary: Any) -> float:
         """The measure of what `Predictions.summarise` gives."""
@@ -109,30 +118,42 @@ def _require_fit(measure: Measure, target: Target, available: set[str]) -> None:
 
 def _resolve(wanted: Any, threshold: float | None, target: Target, positive: int) -> Measure:
     if isinstance(wanted, str):
-        name, metric, given = _look_up(wanted)
-    elif callable(wanted) and not type(wanted).__name__.endswith("Scorer"):
-        function, given = wanted, {}
-        if isinstance(wanted, partial) and not wanted.args:
-            function, given = wanted.func, wanted.keywords
-        name = getattr(function, "__name__", type(function).__name__)
-        known = _catalogued(function)
-        if known is None or {"labels", "pos_label", "sample_weight"} & set(given):
-            greater = known.greater_is_better if known else not _SOUNDS_LIKE_A_LOSS.search(name)
-            return Measure(name, getattr(wanted, "greater_is_better", greater), function=wanted)
-        metric = known
-        name = f"{metric.name}_{given['average']}" if "average" in given else metric.name
-    else:
+        return _with_options(*_look_up(wanted), threshold, target, positive)
+    if not callable(wanted) or type(wanted).__name__.endswith("Scorer"):
         raise TypeError(f"a metric is a name or a function of (y_true, y_pred), not {wanted!r}")
-    options = _options(metric, threshold, target, positive) | given
+    function, given = wanted, {}
+    if isinstance(wanted, partial) and not wanted.args:
+        function, given = wanted.func, wanted.keywords
+    known = _catalogued(function)
+    if known is None or _OPAQUE_OPTIONS & set(given):
+        name = getattr(function, "__name__", type(function).__name__)
+        greater = known.greater_is_better if known else not _SOUNDS_LIKE_A_LOSS.search(name)
+        return Measure(name, getattr(wanted, "greater_is_better", greater), function=wanted)
+    name = f"{known.name}_{given['average']}" if "average" in given else known.name
+    return _with_options(name, known, given, threshold, target, positive)
+
+
+def _with_options(
+    name: str, metric: Metric, given: dict[str, Any], threshold: Any, target: Target, positive: int
+) -> Measure:
+    options = _default_options(metric, threshold, target, positive) | given
     if options.get("average") != "binary":
         options.pop("pos_label", None)
-    for option in {"thresholded_ape": ["threshold"], "fbeta": ["beta"]}.get(metric.name, []):
-        if options.get(option) is None:
-            raise ValueError(
-                f"{metric.name} needs its {option}: pass functools.partial("
-                f"{metric.function.__name__}, {option}=...) among the metrics"
-            )
-    return Measure(name, metric.greater_is_better, metric, options)
+    if (required := _REQUIRED.get(metric.name)) and options.get(required) is None:
+        raise ValueError(
+            f"{metric.name} needs its {required}: pass functools.partial("
+            f"{metric.function.__name__}, {required}=...) among the metrics"
+        )
+    if given.get("average", "") is None or not given.get("normalize", True):
+        raise ValueError(
+            f"{metric.name} must give one average to have an interval; leave out average=None "
+            "and normalize=False"
+        )
+    function = None
+    if metric.takes == "scores" and given and target.labels is not None and len(target.labels) > 2:
+        each_against_rest = {"multi_class": "ovr"} if metric.name == "roc_auc" else {}
+        function = partial(metric.function, **each_against_rest | given)
+    return Measure(name, metric.greater_is_better, metric, options, function)
 
 
 def _catalogued(function: Any) -> Metric | None:
@@ -155,7 +176,7 @@ def _look_up(name: str) -> tuple[str, Metric, dict[str, Any]]:
     return name, known[name], {}
 
 
-def _options(metric: Metric, threshold: Any, target: Target, positive: int) -> dict[str, Any]:
+def _default_options(metric: Metric, threshold: Any, target: Target, positive: int) -> Any:
     if metric.name == "thresholded_ape":
         return {"threshold": threshold}
     if metric.name in _AVERAGED and target.labels is not None:

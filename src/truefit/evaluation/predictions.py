@@ -1,5 +1,6 @@
 """The truth beside what was predicted, and the trivial prediction to hold that against."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,6 +15,8 @@ from truefit.metrics import ThresholdCounts
 from truefit.metrics.inputs import as_numbers, require_finite
 from truefit.metrics.labels import union
 from truefit.phrases import listed
+
+_ROUNDED_CHANCES = 0.05  # how far from one a row of them may sum
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Predictions:
             chance = _numbers(y_proba, "y_proba", (rows,))
             y_proba = np.column_stack([1 - chance, chance] if positive else [chance, 1 - chance])
         table = None if y_proba is None else _numbers(y_proba, "y_proba", (rows, len(labels)))
+        if table is not None and abs(table.sum(axis=1) - 1).max() > _ROUNDED_CHANCES:
+            warnings.warn("The rows of y_proba do not sum to one.", stacklevel=3)
         decision = None if y_score is None else _numbers(y_score, "y_score", (rows,))
         if decision is None and binary and table is not None:
             decision = table[:, positive]
@@ -72,6 +77,8 @@ class Predictions:
         table: Any = self.probabilities
         if metric.takes == "probabilities":
             return metric.summary.of(truth, table, labels=np.arange(table.shape[1]))
+        if measure.function is not None:
+            return truth, table
         return [ThresholdCounts.of_mask(*each) for each in self.rankings()]
 
     def rankings(self) -> Iterator[tuple[Array, Array]]:

@@ -6,22 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
+from truefit.cluster import refuse_collection
 from truefit.compute.compile import Array
 from truefit.evaluation.result import Task
 from truefit.metrics.inputs import as_numbers, require_finite
-from truefit.metrics.labels import NotLabelsError, read_target, refuse_continuous
+from truefit.metrics.label_columns import read_column, refuse_continuous
+from truefit.metrics.labels import NotLabelsError
 
 MOST_CLASSES = 2000  # the confusion matrix is stored whole
 
 
 def refuse_dask(**inputs: Any) -> None:
+    advice = 'To run the folds on a cluster, call inside joblib.parallel_config(backend="dask").'
     for name, value in inputs.items():
-        if hasattr(value, "__dask_graph__"):
-            raise TypeError(
-                f"{name} is a Dask collection, and evaluation needs its rows in memory. Pass "
-                f"{name}.compute() if it fits, or a computed sample if not. To run the folds on a "
-                'cluster, call inside joblib.parallel_config(backend="dask").'
-            )
+        refuse_collection(value, name, "evaluation needs its rows in memory", advice)
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Target:
             values = _one_column(as_numbers(y, argument), argument).astype(np.float64, copy=False)
             require_finite(values, argument)
             return cls(values, None, name)
-        column = read_target(y, argument)
+        column = read_column(y, argument)
         _one_column(column.values, argument)
         try:
             refuse_continuous(column)
@@ -98,7 +96,7 @@ def _one_column(values: Any, argument: str) -> Any:
 
 def read_groups(groups: Any, rows: int) -> Array:
     """Each row's group, numbered from 0."""
-    column = read_target(groups, "groups")
+    column = read_column(groups, "groups")
     values = _one_column(column.values, "groups")
     if len(values) != rows:
         raise ValueError(f"groups has {len(values):,} entries for {rows:,} rows")

@@ -12,7 +12,8 @@ from truefit.metrics.areas import average_precision_score, roc_auc_score
 from truefit.metrics.catalogue import CATALOGUE, Metric
 from truefit.metrics.counts import LabelCounts
 from truefit.metrics.curves import auc, precision_recall_curve, roc_curve
-from truefit.metrics.moments import AbsoluteErrors, ErrorMoments
+from truefit.metrics.medians import AbsoluteErrors
+from truefit.metrics.moments import ErrorMoments
 from truefit.metrics.multilabel import IndicatorCounts
 from truefit.metrics.parameters import InvalidParameterError
 from truefit.metrics.precision_recall import (
@@ -22,7 +23,8 @@ from truefit.metrics.precision_recall import (
     precision_score,
     recall_score,
 )
-from truefit.metrics.probabilities import ProbabilityLosses, brier_score_loss, log_loss
+from truefit.metrics.probabilities import brier_score_loss, log_loss
+from truefit.metrics.probability_losses import ProbabilityLosses
 from truefit.metrics.regression import (
     explained_variance_score,
     max_error,

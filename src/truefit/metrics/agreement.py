@@ -7,8 +7,9 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.metrics.catalogue import metric
-from truefit.metrics.counts import LabelCounts, Matches
-from truefit.metrics.labels import positions, read_labels
+from truefit.metrics.counts import LabelCounts, Margins, Matches
+from truefit.metrics.label_columns import read_labels
+from truefit.metrics.labels import positions
 from truefit.metrics.parameters import (
     check_choice,
     check_flag,
@@ -109,14 +110,13 @@ def cohen_kappa_score(
         refuse("replace_undefined_by", "NaN or a number from -1 to 1", fallback)
     counts = LabelCounts.of(y1, y2, sample_weight)
     labels = _choose(counts, labels, "At least one label in `labels` must be present in `y1`")
-    first, second, amounts = counts.cells if labels is None else counts.cells_of(labels)
-    size = len(counts.labels if labels is None else labels)
+    first, second, amounts = cells = counts.cells if labels is None else counts.cells_of(labels)
     if total := amounts.sum():
-        shares = amounts / total
-        down, across = np.bincount(first, shares, size), np.bincount(second, shares, size)
-        if chance := _chance_disagreement(down, across, weights):
+        _, down, across = Margins.of(cells, len(counts.labels if labels is None else labels))
+        if chance := _chance_disagreement(down / total, across / total, weights):
             gaps = first != second if weights is None else abs(first - second)
-            return float(1 - shares.dot(gaps**2 if weights == "quadratic" else gaps) / chance)
+            gaps = gaps.astype(np.float64) ** 2 if weights == "quadratic" else gaps
+            return float(1 - (amounts * gaps).sum() / total / chance)
         cause = "`y1`, `y2` and `labels` have only one label in common."
     else:
         cause = "`y2` contains no labels that are present in both `y1` and `labels`."

@@ -16,7 +16,8 @@ from truefit.compute.compile import Array, kernel
 from truefit.metrics.catalogue import metric
 from truefit.metrics.curves import NO_POSITIVES
 from truefit.metrics.inputs import require_finite
-from truefit.metrics.labels import positions, read_labels, require_pos_label
+from truefit.metrics.label_columns import read_labels
+from truefit.metrics.labels import positions, require_pos_label
 from truefit.metrics.parameters import (
     check_choice,
     check_pos_label,
@@ -113,13 +114,12 @@ def _roc_area(counts: ThresholdCounts, max_fpr: float = 1) -> float:
     true, false = counts.true_positives, counts.false_positives
     if max_fpr == 1:
         return min(_trapezoids(false, true) / counts.negatives, 1.0)
-    limit = max_fpr * counts.negatives
-    stop = false.searchsorted(limit, "right")
-    height = np.interp(limit, false[stop - 1 : stop + 1], true[stop - 1 : stop + 1])
-    area = np.trapezoid(np.append(true[:stop], height), np.append(false[:stop], limit))
+    true, false = true / counts.positives, false / counts.negatives
+    stop = false.searchsorted(max_fpr, "right")
+    height = np.interp(max_fpr, false[stop - 1 : stop + 1], true[stop - 1 : stop + 1])
+    area = np.trapezoid(np.append(true[:stop], height), np.append(false[:stop], max_fpr))
     chance = max_fpr**2 / 2
-    excess = area / counts.positives / counts.negatives - chance
-    return float(1 + excess / (max_fpr - chance)) / 2
+    return float(1 + (area - chance) / (max_fpr - chance)) / 2
 
 
 def _precision_area(counts: ThresholdCounts) -> float:

@@ -6,20 +6,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from truefit.compute.blocks import reduce_blocks
-from truefit.compute.compile import Array
+from truefit.compute.compile import Array, frozen, kernel
 from truefit.metrics.inputs import as_numbers, check_rows
-from truefit.metrics.labels import (
-    NotLabelsError,
-    Target,
-    distinct,
-    positions,
+from truefit.metrics.label_columns import (
+    LabelColumn,
+    read_column,
     read_labels,
-    read_target,
     refuse_continuous,
     refuse_kinds,
-    require_one_family,
-    union,
 )
+from truefit.metrics.labels import NotLabelsError, distinct, positions, require_one_family, union
 from truefit.metrics.parameters import warn
 from truefit.metrics.summary import FixedSizeSummary
 from truefit.metrics.tally import Tally, add_tallies, tally, tally_in_range
@@ -38,6 +34,22 @@ class Margins(NamedTuple):
     true: Array
     predicted: Array
 
+    @classmethod
+    def of(cls, cells: Tally, size: int) -> Self:
+        """Of the cells of a confusion matrix with so many labels."""
+        sums = np.zeros((3, size))
+        _add_margins(frozen(cells.first), frozen(cells.second), frozen(cells.counts), sums)
+        return cls(sums[0], sums[1], sums[2])
+
+
+@kernel()
+def _add_margins(true: Array, predicted: Array, counts: Array, sums: Array) -> None:
+    for i in range(len(counts)):
+        sums[1, true[i]] += counts[i]
+        sums[2, predicted[i]] += counts[i]
+        if true[i] == predicted[i]:
+            sums[0, true[i]] += counts[i]
+
 
 class Matches(FixedSizeSummary):
     """The weight of the rows that are predicted exactly. All accuracy needs, and quicker to get."""
@@ -47,7 +59,7 @@ class Matches(FixedSizeSummary):
 
     @classmethod
     def of_batch(cls, y_true: Any, y_pred: Any, sample_weight: Any = None, **settings: Any) -> Self:
-        truth, predicted = read_target(y_true, "y_true"), read_target(y_pred, "y_pred")
+        truth, predicted = read_column(y_true, "y_true"), read_column(y_pred, "y_pred")
         rows = truth.values.shape[0]
         weights, weight = check_rows(rows, predicted.values.shape[0], sample_weight)
         if not rows:
@@ -57,7 +69,7 @@ class Matches(FixedSizeSummary):
         return self
 
     @classmethod
-    def _count(cls, truth: Target, predicted: Target, weights: Array | None) -> Any:
+    def _count(cls, truth: LabelColumn, predicted: LabelColumn, weights: Array | None) -> Any:
         self = cls()
         if weights is None and _is_integers(truth) and _is_integers(predicted):
             a, b = truth.values, predicted.values
@@ -85,7 +97,7 @@ class ClassCounts(Matches):
 
     @classmethod
     def _count(
-        cls, truth: Target, predicted: Target, weights: Array | None, columns: Any = None
+        cls, truth: LabelColumn, predicted: LabelColumn, weights: Array | None, columns: Any = None
     ) -> Any:
         if truth.values.ndim == 2:
             from truefit.metrics.multilabel import IndicatorCounts  # it builds on this class
@@ -129,7 +141,11 @@ class LabelCounts(ClassCounts):
 
     @classmethod
     def _count(
-        cls, truth: Target, predicted: Target, weights: Array | None, for_matrix: bool = False
+        cls,
+        truth: LabelColumn,
+        predicted: LabelColumn,
+        weights: Array | None,
+        for_matrix: bool = False,
     ) -> Self:
         if truth.values.ndim + predicted.values.ndim > 2:
             refuse_kinds(truth, predicted)
@@ -160,23 +176,17 @@ class LabelCounts(ClassCounts):
     @property
     def matches(self) -> float:  # type: ignore[override]
         first, second, counts = self.cells
-        return float(counts.dot(first == second))
+        return float(counts[first == second].sum())
 
     @property
     def misses(self) -> float:  # type: ignore[override]
         first, second, counts = self.cells
-        return float(counts.dot(first != second))
+        return float((counts * (first != second)).sum())
 
     def margins(self, labels: Array | None = None) -> Margins:
-        first, second, counts = self.cells
-        size = len(self.labels) + (labels is not None)  # absent labels get the spare zero
-        sums = (
-            np.bincount(first, counts * (first == second), size),
-            np.bincount(first, counts, size),
-            np.bincount(second, counts, size),
-        )
         if labels is None:
-            return Margins(*sums)
+            return Margins.of(self.cells, len(self.labels))
+        sums = Margins.of(self.cells, len(self.labels) + 1)  # absent labels get the spare zero
         at = positions(labels, self.labels)
         return Margins(sums[0][at], sums[1][at], sums[2][at])
 
@@ -192,7 +202,7 @@ class LabelCounts(ClassCounts):
         _require_matrix_fits(size)
         first, second, counts = self.cells if labels is None else self.cells_of(labels)
         table = np.zeros(size * size, counts.dtype)
-        np.add.at(table, first * size + second, counts)
+        np.add.at(table, first * size + second, counts)  # 0.0 and -0.0 have a cell each
         return table.reshape(size, size)
 
     def warn_of_misspelling(self, labels: Array) -> None:
@@ -209,7 +219,9 @@ class LabelCounts(ClassCounts):
             )
 
 
-def _cells(truth: Target, predicted: Target, weights: Array | None) -> tuple[Array, Tally]:
+def _cells(
+    truth: LabelColumn, predicted: LabelColumn, weights: Array | None
+) -> tuple[Array, Tally]:
     """The distinct labels, and the counts of the pairs of their positions."""
     plain = truth.names is None and predicted.names is None
     if plain and (found := tally_in_range(truth.values, predicted.values, weights)):
@@ -220,7 +232,7 @@ def _cells(truth: Target, predicted: Target, weights: Array | None) -> tuple[Arr
     return labels, Tally(labels.searchsorted(first), labels.searchsorted(second), counts)
 
 
-def _refuse_identifiers(target: Target) -> None:
+def _refuse_identifiers(target: LabelColumn) -> None:
     """If the first rows nearly all differ, see whether a matrix fits before counting the rest."""
     if len(distinct(target.values[:1000])) > 950:
         _require_matrix_fits(len(distinct(target.values[: 4 * MOST_MATRIX_LABELS])))
@@ -235,7 +247,7 @@ def _require_matrix_fits(size: int) -> None:
         )
 
 
-def _is_integers(target: Target) -> bool:
+def _is_integers(target: LabelColumn) -> bool:
     values = target.values
     return target.names is None and values.ndim == 1 and values.dtype.kind != "f"
 

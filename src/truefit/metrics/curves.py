@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from truefit.compute.compile import Array, kernel
+from truefit.compute.compile import REORDER, Array, frozen, kernel
 from truefit.metrics.inputs import as_numbers, check_rows
 from truefit.metrics.parameters import check_flag, warn, warn_undefined
 from truefit.metrics.thresholds import ThresholdCounts
@@ -75,15 +75,27 @@ def auc(x: Any, y: Any) -> float:
     check_rows(len(x), len(y), None)
     if x.size != len(x) or y.size != len(y):
         raise ValueError(f"x and y should be 1d arrays, got the shapes {x.shape} and {y.shape}.")
-    x, y = x.ravel(), y.ravel().astype(np.float64)
     if len(x) < 2:
         raise ValueError(
             f"At least 2 points are needed to compute area under curve, but x.shape = {len(x)}"
         )
-    steps = np.subtract(x[1:], x[:-1], dtype=np.float64)
-    if steps.min() < 0 < steps.max():
+    types = [None if each.dtype == np.float32 else np.float64 for each in (x, y)]
+    area, rises, falls = _trapezoid_rule(*map(frozen, (x.ravel(), y.ravel()), types))
+    if rises and falls:
         raise ValueError(f"x is neither increasing nor decreasing : {x}.")
-    return float(abs(steps).dot(y[1:] + y[:-1]) / 2)
+    return area
+
+
+@kernel(fastmath=REORDER)
+def _trapezoid_rule(x: Array, y: Array) -> tuple[float, int, int]:
+    """The area, and how many steps of `x` rise and fall."""
+    area, rises, falls = 0.0, 0, 0
+    for i in range(len(x) - 1):
+        step = np.float64(x[i + 1]) - np.float64(x[i])
+        area += abs(step) * (np.float64(y[i + 1]) + np.float64(y[i]))
+        rises += int(step > 0)
+        falls += int(step < 0)
+    return area / 2, rises, falls
 
 
 @kernel()

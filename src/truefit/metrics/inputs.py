@@ -1,7 +1,9 @@
 """Anyone's column of numbers as a checked NumPy array, in its own dtype and without a copy."""
 
+import array as packed
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,9 @@ def as_array(values: Any, name: str) -> Array:
     """A list, an array, or a pandas, polars or Arrow column or table."""
     if type(values) is np.ndarray and values.ndim:
         return values
+    for code in "qQ" if _starts_with(values, int) else ():  # NumPy would round a mix of the two
+        with suppress(TypeError, OverflowError):  # raised by anything but an integer that fits
+            return np.frombuffer(packed.array(code, values), "i8" if code == "q" else "u8")
     refuse_collection(values, name, "this step needs all its rows at once")
     if hasattr(type(values), "iloc"):
         values = values.values
@@ -41,12 +46,20 @@ def as_array(values: Any, name: str) -> Array:
     return array
 
 
+def _starts_with(values: Any, kind: type) -> bool:
+    """Such a list can be read in one pass, where NumPy takes another to find its type."""
+    return type(values) is list and len(values) > 0 and type(values[0]) is kind
+
+
 def is_sparse(values: Any) -> bool:
     return hasattr(type(values), "tocsr")
 
 
 def as_numbers(values: Any, name: str) -> Array:
     """Real numbers in one or two dimensions. They may not be finite: see `require_finite`."""
+    if _starts_with(values, float):
+        with suppress(TypeError, ValueError, OverflowError):  # named below
+            return np.fromiter(values, np.float64, len(values))
     array = as_array(values, name)
     kind = array.dtype.kind
     if array.ndim > 2:
@@ -59,7 +72,7 @@ def as_numbers(values: Any, name: str) -> Array:
         return np.where(np.isnat(array), np.nan, array.astype(np.float64))
     try:
         return array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         if any(is_missing(value) for value in array.flat):
             raise ValueError(f"Input {name} contains NaN or another missing value.") from error
         raise ValueError(f"{name} must hold numbers: {error}") from error

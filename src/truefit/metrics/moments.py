@@ -1,8 +1,9 @@
-"""The summaries of a regression's errors, e = truth - prediction.
+"""The summary of a regression's errors, e = truth - prediction.
 
 One pass finds every moment. Variances are summed about an anchor, a value close to the data, so
 that a large offset costs no digits and a constant has a variance of exactly zero. A mean is kept
-as its anchor plus a small remainder, so that merging loses nothing either.
+as its anchor plus a small remainder, so that merging loses nothing either. Where squares would
+leave the range of float64, the errors and the truth are each scaled by a power of two.
 """
 
 import math
@@ -10,8 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from truefit.compute.blocks import reduce_blocks
+from truefit.compute.blocks import reduce_blocks, row_blocks
 from truefit.compute.compile import REORDER, Array, kernel, subroutine
+from truefit.compute.threads import parallel_map
 from truefit.metrics.inputs import BLOCK_VALUES, EXACT_INTEGERS, require_finite, weights_at
 from truefit.metrics.operands import (
     needs_copy,
@@ -20,16 +22,20 @@ from truefit.metrics.operands import (
     require_same_outputs,
     unrounded_operands,
 )
-from truefit.metrics.summary import FixedSizeSummary, Summary
+from truefit.metrics.summary import FixedSizeSummary
 
-# The rows of `ErrorMoments.table`. Truth and error each have an anchor, a remainder and a variance.
-_SQUARED, _ABSOLUTE, _RELATIVE, _THRESHOLDED, _LARGEST = range(5)
-_TRUTH, _ERROR, _FIELDS = 5, 8, 11
+# The rows of `ErrorMoments.table`. `_SQUARED` is of the scaled errors.
+_SQUARED, _ABSOLUTE, _RELATIVE, _THRESHOLDED = range(4)
+# Then come the truth and the error, with these rows each. The variance is of the scaled values.
+_TRUTH, _ERROR, _FIELDS = 4, 9, 14
+_ANCHOR, _REMAINDER, _VARIANCE, _LARGEST, _SCALE = range(5)
 
+_LEAST_UNSCALED, _MOST_UNSCALED = 1e-60, 1e60
 # A block is summed again, about its means, if they leave less than this share of a sum of squares.
 _LEAST_SHARE = 1 / 256
 # Blocks that are read in place can be longer, which spares calls and merges.
 _IN_PLACE_VALUES = 4 * BLOCK_VALUES
+_BLOCK_OUTPUTS = 1024  # more are taken apart, so that a block still has many rows
 
 
 def _field(row: int, meaning: str) -> Any:
@@ -41,23 +47,65 @@ class ErrorMoments(FixedSizeSummary):
 
     table: Array = np.zeros((_FIELDS, 0))
 
-    squared = _field(_SQUARED, "The mean of e²")
     absolute = _field(_ABSOLUTE, "The mean of |e|")
     relative = _field(_RELATIVE, "The mean of |e| / |truth|")
     thresholded = _field(_THRESHOLDED, "The mean of |e| / max(|truth|, threshold)")
-    largest = _field(_LARGEST, "The largest |e| among the rows that have weight")
-    truth_variance = _field(_TRUTH + 2, "The variance of the truth")
-    error_variance = _field(_ERROR + 2, "The variance of e")
+    largest = _field(_ERROR + _LARGEST, "The largest |e| among the rows that have weight")
 
     def __init__(self, threshold: float = 0.0) -> None:
         self.threshold = float(threshold)
+
+    @property
+    def squared(self) -> Array:
+        """The mean of e², for each output."""
+        return self._unscaled(_SQUARED, _ERROR)
+
+    @property
+    def root_squared(self) -> Array:
+        """The root of the mean of e², for each output."""
+        return np.sqrt(self.table[_SQUARED]) / self.table[_ERROR + _SCALE]
+
+    @property
+    def truth_variance(self) -> Array:
+        """The variance of the truth, for each output."""
+        return self._unscaled(_TRUTH + _VARIANCE, _TRUTH)
+
+    @property
+    def truth_deviation(self) -> Array:
+        """The standard deviation of the truth, for each output."""
+        return np.sqrt(self.table[_TRUTH + _VARIANCE]) / self.table[_TRUTH + _SCALE]
+
+    @property
+    def error_variance(self) -> Array:
+        """The variance of e, for each output."""
+        return self._unscaled(_ERROR + _VARIANCE, _ERROR)
+
+    def unexplained(self, centred: bool = False) -> Array:
+        """`squared`, or else `error_variance`, over `truth_variance`. None need be in range."""
+        table = self.table
+        left = table[_ERROR + _VARIANCE if centred else _SQUARED]
+        with np.errstate(all="ignore"):
+            ratio = left / table[_TRUTH + _VARIANCE]
+            scale = table[_TRUTH + _SCALE] / table[_ERROR + _SCALE]
+            return np.where(left > 0, ratio * scale * scale, ratio)
+
+    def _unscaled(self, row: int, side: int) -> Array:
+        scale = self.table[side + _SCALE]
+        return self.table[row] / scale / scale
 
     @classmethod
     def of_batch(
         cls, y_true: Any, y_pred: Any, sample_weight: Any = None, threshold: float = 0.0
     ) -> Self:
         truth, predicted, weights, outputs = read_values(y_true, y_pred, sample_weight)
-        rows, block_rows = len(truth), max(BLOCK_VALUES // outputs, 64)
+        if outputs > _BLOCK_OUTPUTS:
+            self, *others = parallel_map(
+                lambda at: cls.of_batch(truth[:, at], predicted[:, at], weights, threshold),
+                row_blocks(outputs, _BLOCK_OUTPUTS),
+            )
+            self.table = np.hstack([part.table for part in (self, *others)])
+            return self
+        rows, block_rows = len(truth), BLOCK_VALUES // outputs
         if rows <= block_rows:
             return cls(threshold)._fill(truth, predicted, weights_at(weights), outputs)
         in_place = not (needs_copy(truth) or needs_copy(predicted))
@@ -82,8 +130,8 @@ class ErrorMoments(FixedSizeSummary):
         if bound >= EXACT_INTEGERS and (block := unrounded_operands(truth, predicted)):
             _moments(*block, weights, self.threshold, table)
             if block.origin:
-                table[_TRUTH + 1] += table[_TRUTH]
-                table[_TRUTH] = block.origin
+                table[_TRUTH + _REMAINDER] += table[_TRUTH + _ANCHOR]
+                table[_TRUTH + _ANCHOR] = block.origin
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -101,39 +149,29 @@ class ErrorMoments(FixedSizeSummary):
         self.table = table
 
 
-class AbsoluteErrors(Summary):
-    """Every |e|, as outputs by rows, with the rows' weights if they have any."""
-
-    errors: Array
-    weights: Array | None
-
-    @classmethod
-    def of_batch(cls, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
-        truth, predicted, weights, outputs = read_values(y_true, y_pred, sample_weight)
-        self = cls()
-        self.rows, self.weights = len(truth), weights
-        self.weight = self.rows if weights is None else weights.sum(dtype=np.float64)
-        self.errors = np.empty((outputs, self.rows))
-        block = unrounded_operands(truth, predicted) or operands(truth, predicted)
-        if not math.isfinite(_distances(*block[:3], self.errors.ravel())):
-            require_finite(truth, "y_true")
-            require_finite(predicted, "y_pred")
-        return self
-
-
-@kernel(fastmath=REORDER)
-def _distances(truth: Array, predicted: Array, keep: float, distances: Array) -> float:
-    total = 0.0
-    for i in range(len(truth)):
-        distances[i] = abs(keep * truth[i] - predicted[i])
-        total += distances[i]
-    return total
-
-
 @subroutine()
 def _minus(a: float, b: float) -> float:
     """A difference that the compiler may not reorder with the sums around it."""
     return np.float64(a) - np.float64(b)
+
+
+@subroutine()
+def _times(a: float, b: float) -> float:
+    """A product that the compiler may not reorder with those around it."""
+    return np.float64(a) * b
+
+
+@subroutine()
+def _bits(size: float) -> Any:
+    """They order as sizes do, with NaN last, and their maximum vectorises."""
+    return np.float64(size).view(np.int64)
+
+
+@subroutine()
+def _scale_for(largest: float) -> float:
+    if 0 < largest < _LEAST_UNSCALED or _MOST_UNSCALED < largest < math.inf:
+        return math.ldexp(1.0, min(max(-math.frexp(largest)[1], -1000), 1000))
+    return 1.0
 
 
 @kernel(fastmath=REORDER)
@@ -152,57 +190,84 @@ def _moments(
     if weights is not None:
         while first < rows - 1 and weights[first] == 0:
             first += 1
-    total, bound, per_threshold = 0.0, 0.0, 1 / threshold
+    total, bound, per_threshold, w_scale = 0.0, 0.0, 1 / threshold, 1.0
     for output in range(table.shape[1] if rows else 0):
-        start = np.uint64(output * rows)
-        t_anchor = np.float64(truth[output * rows + first])
+        start, t_scale, e_scale = np.uint64(output * rows), 1.0, 1.0
+        t_anchor: Any = np.float64(truth[output * rows + first])
         e_anchor = _minus(keep * t_anchor, predicted[output * rows + first])
-        for _ in range(3):
+        for _ in range(5):  # once, unless the scales or the anchors turn out to be poor
             total = squared = absolute = relative = thresholded = 0.0
             t_sum = t_squares = e_sum = e_squares = 0.0
-            largest = np.int64(0)  # bits order as the values do, and their maximum vectorises
+            t_bits = e_bits = np.int64(0)
+            t_from, e_from = t_anchor * t_scale, e_anchor * e_scale
             for i in range(np.uint64(rows)):
-                w = 1.0 if weights is None else weights[i]
-                e = _minus(keep * truth[start + i], predicted[start + i])
-                t_off, e_off = _minus(truth[start + i], t_anchor), _minus(e, e_anchor)
-                size, scale = w * abs(e), abs(truth[start + i] + origin)
-                ratio = size / scale if size != 0 else 0.0
-                bits = np.float64(abs(e) if w > 0 else 0.0).view(np.int64)
-                largest = bits if bits > largest else largest
+                w = 1.0 if weights is None else _times(weights[i], w_scale)
+                t: Any = np.float64(truth[start + i])
+                e = _minus(keep * t, predicted[start + i])
+                if weights is not None:  # a row without weight must be finite, but counts nowhere
+                    bound += abs(t) + abs(e)
+                    t, e = t if w > 0 else 0.0, e if w > 0 else 0.0
+                t_bits, e_bits = max(t_bits, _bits(abs(t))), max(e_bits, _bits(abs(e)))
+                size, base = abs(e), abs(t + origin)
+                ratio = size / base if size != 0 else 0.0
+                t, e = _times(t, t_scale), _times(e, e_scale)
+                t_off, e_off = _minus(t, t_from), _minus(e, e_from)
                 total += w
-                bound += scale + abs(e)
-                squared += size * abs(e)
-                absolute += size
-                relative += ratio
-                thresholded += ratio if scale >= threshold else size * per_threshold
+                squared += w * e * e
+                absolute += w * abs(e)
+                relative += w * ratio
+                thresholded += w * (ratio if base >= threshold else size * per_threshold)
                 t_sum += w * t_off
                 t_squares += w * t_off * t_off
                 e_sum += w * e_off
                 e_squares += w * e_off * e_off
+            t_largest = np.int64(t_bits).view(np.float64)
+            e_largest = np.int64(e_bits).view(np.float64)
+            bound += t_largest + e_largest
+            scales = _scale_for(t_largest), _scale_for(e_largest), w_scale * _scale_for(total)
+            if scales != (t_scale, e_scale, w_scale):
+                t_scale, e_scale, w_scale = scales
+                continue
             t_mean, e_mean = t_sum / total, e_sum / total
             t_spread, e_spread = t_squares - t_sum * t_mean, e_squares - e_sum * e_mean
-            table[_TRUTH, output], table[_TRUTH + 1, output] = t_anchor, t_mean
-            table[_ERROR, output], table[_ERROR + 1, output] = e_anchor, e_mean
+            _store(table[_TRUTH:, output], t_anchor, t_mean, t_spread / total, t_largest, t_scale)
+            _store(table[_ERROR:, output], e_anchor, e_mean, e_spread / total, e_largest, e_scale)
             if not (t_spread < _LEAST_SHARE * t_squares or e_spread < _LEAST_SHARE * e_squares):
                 break
-            t_anchor, e_anchor = t_anchor + t_mean, e_anchor + e_mean
-        table[_SQUARED, output], table[_ABSOLUTE, output] = squared / total, absolute / total
+            t_anchor, e_anchor = _times(t_from + t_mean, 1 / t_scale), e_anchor + e_mean / e_scale
+        table[_SQUARED, output] = squared / total
+        table[_ABSOLUTE, output] = _times(absolute / total, 1 / e_scale)
         table[_RELATIVE, output] = relative / total
         table[_THRESHOLDED, output] = thresholded / total
-        table[_LARGEST, output] = np.int64(largest).view(np.float64)
-        table[_TRUTH + 2, output] = 0.0 if t_spread < 0 else t_spread / total
-        table[_ERROR + 2, output] = 0.0 if e_spread < 0 else e_spread / total
-    return total, bound
+    return total / w_scale, bound
+
+
+@subroutine()
+def _store(
+    side: Array, anchor: float, scaled_mean: float, variance: float, largest: float, scale: float
+) -> None:
+    side[_ANCHOR], side[_REMAINDER] = anchor, scaled_mean / scale
+    side[_VARIANCE], side[_LARGEST], side[_SCALE] = max(variance, 0.0), largest, scale
 
 
 @kernel()
 def _pool(a: Array, b: Array, share: float, table: Array) -> None:
     """The moments of two parts together, of which `b` has `share` of the weight."""
     for j in range(table.shape[1]):
-        for field in range(_FIELDS):
-            table[field, j] = (1 - share) * a[field, j] + share * b[field, j]
-        table[_LARGEST, j] = a[_LARGEST, j] if a[_LARGEST, j] > b[_LARGEST, j] else b[_LARGEST, j]
-        for at in range(_TRUTH, _FIELDS, 3):
-            gap = (b[at, j] - a[at, j]) + (b[at + 1, j] - a[at + 1, j])
-            table[at, j], table[at + 1, j] = a[at, j], a[at + 1, j] + share * gap
-            table[at + 2, j] += share * (1 - share) * gap * gap
+        for row in (_ABSOLUTE, _RELATIVE, _THRESHOLDED):
+            table[row, j] = (1 - share) * a[row, j] + share * b[row, j]
+        for side in (_TRUTH, _ERROR):
+            one, other = a[side:, j], b[side:, j]
+            largest = max(one[_LARGEST], other[_LARGEST])
+            scale = _scale_for(largest)
+            # The scale only falls, except for a part that is all zeros.
+            a_factor = (1 - share) * min(scale / one[_SCALE], 1.0) ** 2
+            b_factor = share * min(scale / other[_SCALE], 1.0) ** 2
+            gap = other[_ANCHOR] * scale - one[_ANCHOR] * scale
+            gap += (other[_REMAINDER] - one[_REMAINDER]) * scale
+            mean = one[_REMAINDER] * scale + share * gap
+            variance = a_factor * one[_VARIANCE] + b_factor * other[_VARIANCE]
+            variance += share * (1 - share) * gap * gap
+            _store(table[side:, j], one[_ANCHOR], mean, variance, largest, scale)
+            if side == _ERROR:
+                table[_SQUARED, j] = a_factor * a[_SQUARED, j] + b_factor * b[_SQUARED, j]

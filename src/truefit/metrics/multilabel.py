@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from truefit.compute.compile import Array
+from truefit.compute.compile import Array, frozen, kernel
 from truefit.metrics.counts import ClassCounts, Margins
 from truefit.metrics.inputs import is_sparse
-from truefit.metrics.labels import Target, positions, read_labels, refuse_kinds
+from truefit.metrics.label_columns import LabelColumn, read_labels, refuse_kinds
+from truefit.metrics.labels import positions
 from truefit.metrics.tally import tally
 
 
@@ -23,7 +24,7 @@ class IndicatorCounts(ClassCounts):
 
     @classmethod
     def _count(
-        cls, truth: Target, predicted: Target, weights: Array | None, columns: Any = None
+        cls, truth: LabelColumn, predicted: LabelColumn, weights: Array | None, columns: Any = None
     ) -> Self:
         if truth.values.ndim + predicted.values.ndim < 4:
             refuse_kinds(truth, predicted)
@@ -35,16 +36,15 @@ class IndicatorCounts(ClassCounts):
         self = cls(columns)
         self.labels, self.weighted = np.arange(true.shape[1]), weights is not None
         self.row_weights = np.ones(true.shape[0]) if weights is None else weights.astype(float)
-        hits = guessed * true if is_sparse(guessed) else true * guessed
-        parts = [hits.tocsr() if is_sparse(hits) else hits, true, guessed]
-        self.by_label = np.array([_column_sums(part, self.row_weights) for part in parts])
-        self.by_row = np.array([_row_sums(part) for part in parts])
-        exact = 2 * self.by_row[0] == self.by_row[1] + self.by_row[2]
-        self.matches = float(self.row_weights.dot(exact))
-        self.misses = float(self.row_weights.dot(~exact))
+        counted = np.ones(len(self.labels), np.int64)
         if self.columns is not None:
-            chosen = self._positions(np.array(self.columns))
-            self.by_row = np.array([_row_sums(part[:, chosen]) for part in parts])
+            counted = np.bincount(self._positions(np.array(self.columns)), minlength=len(counted))
+        self.by_label = np.zeros((3, len(self.labels)))
+        self.by_row = np.empty((3, true.shape[0]), np.int64)
+        marks = *_marks(true), *_marks(guessed)
+        self.matches, self.misses = _count_marks(
+            *marks, self.row_weights, counted, np.full(len(counted), -1), self.by_label, self.by_row
+        )
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -83,9 +83,51 @@ class IndicatorCounts(ClassCounts):
         return at
 
 
-def _column_sums(matrix: Any, weights: Array) -> Array:
-    return weights @ matrix if is_sparse(matrix) else np.einsum("i,ij->j", weights, matrix)
+def _marks(matrix: Any) -> tuple[Array, Array]:
+    """Where each row's marks start, and their columns, as in a compressed sparse matrix."""
+    if is_sparse(matrix):
+        return frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int64)
+    rows, width = matrix.shape
+    starts, places = np.zeros(rows + 1, np.int64), np.flatnonzero(matrix)
+    row = places // width
+    np.bincount(row, minlength=rows).cumsum(out=starts[1:])
+    return frozen(starts), frozen(places - row * width, np.int64)
 
 
-def _row_sums(matrix: Any) -> Array:
-    return matrix.sum(axis=1) if is_sparse(matrix) else np.einsum("ij->i", matrix, dtype=np.int64)
+@kernel()
+def _count_marks(
+    true_starts: Array,
+    true_columns: Array,
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    counted: Array,
+    last_true_in: Array,
+    by_label: Array,
+    by_row: Array,
+) -> tuple[float, float]:
+    """Fill the margins. Return the weight of the rows that are exactly right, and of the others.
+
+    `counted` says how often each label counts in `by_row`. `last_true_in` starts with no row.
+    """
+    matches = misses = 0.0
+    for row in range(len(weights)):
+        weight, hits, true, predicted = weights[row], 0, 0, 0
+        wrong = true_starts[row + 1] - true_starts[row] + starts[row + 1] - starts[row]
+        for at in range(true_starts[row], true_starts[row + 1]):
+            label = true_columns[at]
+            last_true_in[label] = row
+            by_label[1, label] += weight
+            true += counted[label]
+        for at in range(starts[row], starts[row + 1]):
+            label = columns[at]
+            hit = last_true_in[label] == row
+            by_label[0, label] += weight * hit
+            by_label[2, label] += weight
+            hits += counted[label] * hit
+            predicted += counted[label]
+            wrong -= 2 * hit
+        by_row[0, row], by_row[1, row], by_row[2, row] = hits, true, predicted
+        matches += weight * (wrong == 0)
+        misses += weight * (wrong != 0)
+    return matches, misses

@@ -9,7 +9,7 @@ from truefit.compute.compile import Array, frozen
 from truefit.metrics.inputs import as_numbers, check_rows, would_round
 
 # Kernels read these without a copy, at the price of a compilation that only long blocks repay.
-_NATIVE = tuple(map(np.dtype, (np.float64, np.float32, np.int64, np.int32)))
+_NATIVE = frozenset(map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u4", "u2", "u1")))
 _LONG = 100_000
 
 

@@ -16,7 +16,8 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.metrics.catalogue import metric
 from truefit.metrics.counts import ClassCounts, LabelCounts, Margins
-from truefit.metrics.labels import read_labels, require_pos_label
+from truefit.metrics.label_columns import read_labels
+from truefit.metrics.labels import require_pos_label
 from truefit.metrics.multilabel import IndicatorCounts
 from truefit.metrics.parameters import (
     check_choice,

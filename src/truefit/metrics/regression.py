@@ -12,12 +12,11 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.metrics.catalogue import metric
 from truefit.metrics.inputs import as_numbers, require_finite
-from truefit.metrics.moments import AbsoluteErrors, ErrorMoments
+from truefit.metrics.medians import AbsoluteErrors
+from truefit.metrics.moments import ErrorMoments
 from truefit.metrics.parameters import check_flag, is_number, refuse, warn_undefined
 
 _UNIFORM = "uniform_average"
-# Up to this many rows, one sort is quicker than a selection and a maximum.
-_SORTED_ROWS = 512
 
 
 @metric("mse", "values", ErrorMoments, "minimise", 0, inf)
@@ -33,7 +32,7 @@ def root_mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = _UNIFORM
 ) -> Any:
     """The square root of each output's mean squared error."""
-    return _combine(np.sqrt(ErrorMoments.of(y_true, y_pred, sample_weight).squared), multioutput)
+    return _combine(ErrorMoments.of(y_true, y_pred, sample_weight).root_squared, multioutput)
 
 
 @metric("mae", "values", ErrorMoments, "minimise", 0, inf)
@@ -49,11 +48,7 @@ def median_absolute_error(
     y_true: Any, y_pred: Any, *, multioutput: Any = _UNIFORM, sample_weight: Any = None
 ) -> Any:
     """The median size of the errors. A whole weight counts as that many copies of its row."""
-    summary = AbsoluteErrors.of(y_true, y_pred, sample_weight)
-    medians = np.empty(len(summary.errors))
-    for output in range(len(medians)):
-        medians[output] = _median(summary.errors[output], summary.weights)
-    return _combine(medians, multioutput)
+    return _combine(AbsoluteErrors.of(y_true, y_pred, sample_weight).medians(), multioutput)
 
 
 @metric("max_error", "values", ErrorMoments, "minimise", 0, inf)
@@ -81,7 +76,7 @@ def r2_score(
     """
     errors = ErrorMoments.of(y_true, y_pred, sample_weight)
     multioutput = _UNIFORM if multioutput is None else multioutput
-    score = _explained(errors.squared, errors.truth_variance, multioutput, force_finite)
+    score = _explained(errors, errors.unexplained(), multioutput, force_finite)
     if errors.rows < 2:
         warn_undefined("R^2 score is not well-defined with less than two samples.")
         return nan
@@ -99,7 +94,7 @@ def explained_variance_score(
 ) -> Any:
     """Like `r2_score`, but blind to a constant bias: it takes the variance of the errors."""
     errors = ErrorMoments.of(y_true, y_pred, sample_weight)
-    return _explained(errors.error_variance, errors.truth_variance, multioutput, force_finite)
+    return _explained(errors, errors.unexplained(centred=True), multioutput, force_finite)
 
 
 @metric("mape", "values", ErrorMoments, "minimise", 0, inf)
@@ -108,7 +103,7 @@ def mean_absolute_percentage_error(
 ) -> Any:
     """The mean of |error| / |truth|, as a fraction. Missing a truth of zero makes it infinite."""
     relative = ErrorMoments.of(y_true, y_pred, sample_weight).relative
-    if inf in relative.tolist():
+    if relative[relative.argmax()] == inf:
         warn_undefined(
             "The percentage error is infinite, because y_true is zero where y_pred is not. "
             "Use thresholded_ape, which stays finite near zero."
@@ -150,17 +145,17 @@ def thresholded_ape(
     return _combine(errors.thresholded, multioutput)
 
 
-def _explained(left: Array, variance: Array, multioutput: Any, force_finite: bool) -> Any:
-    """The share of each output's variance that is explained, when `left` is not."""
+def _explained(errors: ErrorMoments, left: Array, multioutput: Any, force_finite: bool) -> Any:
+    """The share of each output's variance that is explained, when the share `left` is not."""
     check_flag("force_finite", force_finite)
-    hit, miss = (1.0, 0.0) if force_finite else (nan, -inf)
-    pairs = zip(left.tolist(), variance.tolist(), strict=True)
-    scores = np.array(
-        [1 - part / whole if whole else miss if part else hit for part, whole in pairs]
-    )
+    scores = 1 - left
+    if force_finite and not scores[scores.argmin()] > -inf:  # 0 / 0 then counts as perfect
+        scores = np.where(errors.truth_deviation > 0, scores, np.isnan(scores))
     if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        deviations = errors.truth_deviation
+        weights = np.square(deviations / deviations.max()) if deviations.any() else None
         with np.errstate(invalid="ignore"):
-            return float(np.average(scores, weights=variance if variance.any() else None))
+            return float(np.average(scores, weights=weights))
     return _combine(scores, multioutput)
 
 
@@ -185,22 +180,3 @@ def _combine(figures: Array, multioutput: Any) -> Any:
         raise ValueError("The weights in multioutput must not be negative, nor all zero.")
     counted = weights > 0  # an infinite figure with no weight counts for nothing
     return float(figures[counted] @ weights[counted] / weights.sum())
-
-
-def _median(values: Array, weights: Array | None) -> float:
-    if weights is not None:
-        order = values.argsort()
-        order = order[weights[order] > 0]
-        ordered = weights[order].astype(np.float64)
-        # Summed from both ends, so that equal weights such as 0.1 balance exactly.
-        lead = ordered.cumsum() - np.append(ordered[:0:-1].cumsum()[::-1], 0)
-        slack = 2 * np.finfo(np.float64).eps * lead[-1]
-        low, high = lead.searchsorted(-slack), lead.searchsorted(slack, "right")
-        return values[order[low]] / 2 + values[order[high]] / 2
-    low, high = (len(values) - 1) // 2, len(values) // 2
-    values = values.copy()
-    if len(values) <= _SORTED_ROWS:
-        values.sort()
-        return values.item(low) / 2 + values.item(high) / 2
-    values.partition(high)
-    return values[: low + 1].max() / 2 + values[high] / 2

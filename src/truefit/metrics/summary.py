@@ -20,9 +20,7 @@ class Summary:
         A summary in place of `y_true` stands for itself, which is how `Metric.from_summary` works.
         """
         if not isinstance(y_true, Summary):
-            lazy = is_collection(y_true) or is_collection(y_pred) or is_collection(sample_weight)
-            summarise: Any = cls._of_collections if lazy else cls.of_batch
-            summary: Self = summarise(y_true, y_pred, sample_weight, **settings)
+            summary = cls._of_any(y_true, y_pred, sample_weight, settings)
         elif not isinstance(y_true, cls):
             raise TypeError(f"This metric needs {cls.__name__}, not {type(y_true).__name__}.")
         elif y_pred is not None or sample_weight is not None:
@@ -44,6 +42,12 @@ class Summary:
         raise NotImplementedError
 
     @classmethod
+    def _of_any(cls, y_true: Any, y_pred: Any, weights: Any, settings: dict[str, Any]) -> Self:
+        if is_collection(y_true) or is_collection(y_pred) or is_collection(weights):
+            return cls._of_collections(y_true, y_pred, weights, **settings)
+        return cls.of_batch(y_true, y_pred, weights, **settings)
+
+    @classmethod
     def _of_collections(cls, *inputs: Any, **settings: Any) -> Self:
         raise TypeError(
             "This metric sorts or keeps every row, so it does not take a Dask collection. Call "
@@ -57,9 +61,7 @@ class FixedSizeSummary(Summary):
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
         """Take in a batch of rows, and return this summary. A refused batch changes nothing."""
-        lazy = is_collection(y_true) or is_collection(y_pred) or is_collection(sample_weight)
-        summarise: Any = self._of_collections if lazy else self.of_batch
-        batch = summarise(y_true, y_pred, sample_weight, **self._settings())
+        batch = self._of_any(y_true, y_pred, sample_weight, self._settings())
         vars(self).update(vars(self.merge(batch)))
         return self
 

@@ -14,6 +14,7 @@ _BLOCK_ROWS = 1 << 19
 # 2**_GROWTH times as large.
 _FEW_ROWS, _SMALL_BITS, _LARGE_BITS, _GROWTH = 2000, 9, 12, 4
 # `tally_in_range` repays its look at the range from this many rows, with labels this far apart.
+# Single bytes need no look.
 _RANGE_ROWS, _RANGE_WIDTHS = 50_000, range(32, 10_000)
 _MIX_FIRST, _MIX_SECOND = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 
@@ -50,30 +51,44 @@ def tally_in_range(
 
     A plain matrix of counts then stays in cache where a hash table would not. None for other data.
     """
-    if len(first) < _RANGE_ROWS or np.result_type(first, second).kind not in "iu":
-        return None
-    if int(first[:_FEW_ROWS].max()) - int(first[:_FEW_ROWS].min()) not in _RANGE_WIDTHS:
+    common = np.result_type(first, second)
+    if len(first) < _RANGE_ROWS or common.kind not in "iu":
         return None
     if weights is not None and not weights.all():  # it would lose the labels that have no weight
         return None
-    ends = parallel_map(lambda side: (int(side.min()), int(side.max())), (first, second))
-    low, high = min(ends)[0], max(end for _, end in ends)
-    width = high - low + 1
-    if width * width > 8 * len(first) or high >= 2**63:
+    low, high = _byte_range(common) if common.itemsize == 1 else _modest_range(first, second)
+    if not (width := high - low + 1):
         return None
     count_type = np.min_scalar_type(max(len(first), 2**16)) if weights is None else _wide(weights)
-    table, seen = np.zeros(width * width, count_type), np.zeros(width, bool)
-    weights = None if weights is None else frozen(weights, count_type)
-    _count_in_range(frozen(first), frozen(second), weights, low, width, table)
-    cells = np.flatnonzero(table != 0)
-    down = cells // width
-    across = cells - down * width
-    seen[down] = seen[across] = True
-    if not seen.all():
-        places = seen.cumsum() - 1
-        down, across = places[down], places[across]
-    counts = table[cells].astype(_wide(table))
-    return np.flatnonzero(seen) + low, Tally(down, across, counts)
+
+    def counted(at: slice) -> Array:
+        table = np.zeros(width * width, count_type)
+        some = None if weights is None else frozen(weights[at], count_type)
+        _count_in_range(frozen(first[at]), frozen(second[at]), some, low, width, table)
+        return table
+
+    # Two tables, for two threads, unless clearing and adding them would take as long as counting.
+    block_rows = max(-(-len(first) // 2), _BLOCK_ROWS, 4 * width * width)
+    table = reduce_blocks(counted, len(first), block_rows).reshape(width, width)
+    seen = np.flatnonzero(table.any(axis=0) | table.any(axis=1))
+    table = table if len(seen) == width else table[np.ix_(seen, seen)]
+    size = np.count_nonzero(table)
+    places, counts = np.empty((2, size + 1), np.int64), np.empty(size + 1, _wide(table))
+    _occupied(table, places, counts)
+    return seen + low, Tally(places[0, :size], places[1, :size], counts[:size])
+
+
+def _byte_range(dtype: Any) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+def _modest_range(first: Array, second: Array) -> tuple[int, int]:
+    """The least and the greatest value, or an empty range where hashing is quicker."""
+    if int(first[:_FEW_ROWS].max()) - int(first[:_FEW_ROWS].min()) not in _RANGE_WIDTHS:
+        return 0, -1
+    ends = parallel_map(lambda side: (int(side.min()), int(side.max())), (first, second))
+    low, high = min(ends)[0], max(end for _, end in ends)
+    return (low, high) if (high - low + 1) ** 2 <= 8 * len(first) and high < 2**63 else (0, -1)
 
 
 def _tally_block(first: Array, second: Array, weights: Array | None, bits: int = 0) -> Tally:
@@ -154,6 +169,16 @@ def _count_in_range(
     for i in range(len(first)):
         cell = np.uint64((np.int64(first[i]) - low) * width + (np.int64(second[i]) - low))
         table[cell] += 1 if weights is None else weights[i]
+
+
+@kernel()
+def _occupied(table: Array, places: Array, counts: Array) -> None:
+    """List the cells that are not zero. It writes one more, to spare a branch."""
+    found = 0
+    for down in range(len(table)):
+        for across in range(len(table)):
+            places[0, found], places[1, found], counts[found] = down, across, table[down, across]
+            found += table[down, across] != 0
 
 
 def encode_text(text: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from truefit.compute.compile import Array, frozen, kernel
 from truefit.compute.threads import parallel_map
 from truefit.metrics.inputs import as_numbers, check_rows, require_finite, weights_at, would_round
-from truefit.metrics.labels import Target, read_target, refuse_continuous
+from truefit.metrics.label_columns import LabelColumn, read_column, refuse_continuous
 from truefit.metrics.parameters import check_pos_label
 from truefit.metrics.summary import Summary
 
@@ -19,7 +19,7 @@ _PARALLEL_ROWS = 50_000
 class ScoredRows(Summary):
     """Checked rows: labels or an indicator matrix, and one or more columns of scores."""
 
-    truth: Target
+    truth: LabelColumn
     labels: Array  # in order; for indicators, the columns' numbers
     indicators: Array | None = None
     scores: Array
@@ -28,7 +28,7 @@ class ScoredRows(Summary):
     @classmethod
     def of_batch(cls, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
         self = cls()
-        self.truth = truth = read_target(y_true, "y_true")
+        self.truth = truth = read_column(y_true, "y_true")
         scores = as_numbers(y_pred, "y_score")
         self.scores = scores[:, 0] if scores.ndim == 2 and scores.shape[1] == 1 else scores
         self.rows = truth.values.shape[0]
@@ -40,7 +40,7 @@ class ScoredRows(Summary):
         matrix = truth.indicators()
         if matrix is None:
             raise ValueError(f"{truth.kind()} format is not supported")
-        self.indicators = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        self.indicators = matrix if isinstance(matrix, np.ndarray) else matrix.toarray() != 0
         self.labels = np.arange(matrix.shape[1])
         return self
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.evaluation.layout import figure
+from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.result import Evaluation, Finding
 from truefit.evaluation.target import Target
 from truefit.metrics import CATALOGUE
@@ -27,7 +28,9 @@ class FitNotes:
     warning: str = ""
     linear: bool = False
     unscaled: Finding | None = None
-    training: tuple[Array, Array] | None = None  # the truth and the predictions of rows it saw
+    training: tuple[Array, Array] | None = (
+        None  # some rows that it saw, and its predictions for them
+    )
 
 
 def judge_scores(
@@ -39,9 +42,11 @@ def judge_scores(
     return [finding for finding in found if finding is not None]
 
 
-def judge_fits(result: Evaluation, notes: list[FitNotes]) -> list[Finding | None]:
+def judge_fits(
+    result: Evaluation, made: Predictions, target: Target, notes: list[FitNotes]
+) -> list[Finding | None]:
     last = notes[-1]
-    overfit = _overfit(result, *last.training) if last.training else None
+    overfit = _overfit(result, made, target, *last.training) if last.training else None
     return [_not_converged(notes), last.unscaled, overfit]
 
 
@@ -132,11 +137,20 @@ def _not_converged(notes: list[FitNotes]) -> Finding | None:
     )
 
 
-def _overfit(result: Evaluation, truth: Array, fitted: Array) -> Finding | None:
+def _overfit(
+    result: Evaluation, made: Predictions, target: Target, rows: Array, fitted: Array
+) -> Finding | None:
+    """`made` are the held-out predictions, and `fitted` those for the training `rows`."""
+    if np.ptp(target.values[rows]) == 0:
+        return None
     name = _main(result)
-    score, gap = result.scores[name], _OVERFIT_GAP[name]
-    seen = float(CATALOGUE[name].function(truth, fitted))
+    score, gap, metric = result.scores[name], _OVERFIT_GAP[name], CATALOGUE[name].function
+    seen = float(metric(target.values[rows], fitted))
     if not (seen - max(score.value, score.baseline) > gap and seen - score.high > gap / 2):
+        return None
+    # These rows may simply lack the hard cases, in which case they score well when held out too.
+    same = made.at(np.isin(result.rows, rows))
+    if len(same.values) >= _FEW_ROWS and seen - metric(same.truth.values, same.values) <= gap / 2:
         return None
     return Finding(
         "overfit",

@@ -6,7 +6,7 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
-from truefit.evaluation.columns import column_names, columns
+from truefit.evaluation.columns import column_names, columns, deviation
 from truefit.evaluation.layout import figure
 from truefit.evaluation.result import Finding
 from truefit.evaluation.target import Target
@@ -71,13 +71,13 @@ def _spread(values: Array) -> float:
         return 0.0
     least, most = values.min(), values.max()
     indicator = least in (0, -1) and most == 1 and ((values == least) | (values == most)).all()
-    return float((most - least) / 2 if indicator or least == most else values.std())
+    return float((most - least) / 2 if indicator or least == most else deviation(values))
 
 
 def _of_target(settings: dict[str, Any], target: Target) -> Finding | None:
     if target.labels is not None or not {"C", "epsilon", "kernel"} <= set(settings):
         return None
-    spread, C, epsilon = float(target.values.std()), settings["C"], settings["epsilon"]
+    spread, C, epsilon = deviation(target.values), settings["C"], settings["epsilon"]
     if 0 < spread < epsilon:
         problem = f"less than epsilon={epsilon:g}, within which errors are ignored"
     elif settings["kernel"] == "rbf" and spread > _BEYOND_C * C:
