@@ -210,16 +210,34 @@ def tagged(typing: Any, vector: Any, first: Any) -> Any:
     return vector(vector, types.int64), generate
 
 
+def _largest(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return Emitter(context, builder).call("vector.reduce.fmax", *values, returns=ir.DoubleType())
+
+
+@intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    return types.float64(vector), _largest
+
+
 @intrinsic
 def position_of_largest(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word = ir.IntType(64)
-        best = Emitter(context, builder).call(
-            "vector.reduce.fmax", *values, returns=ir.DoubleType()
-        )
+        word, best = ir.IntType(64), _largest(context, builder, signature, values)
         return builder.and_(builder.bitcast(best, word), word(TAGS - 1))
 
     return types.int64(vector), generate
+
+
+@intrinsic
+def rough_inverse(typing: Any, vector: Any) -> Any:
+    """1 / x within an eighth, for positive float64: the bits are nearly the logarithm."""
+
+    def emit(emitter: Emitter, x: Any) -> Any:
+        words, builder = ir.VectorType(ir.IntType(64), LANES), emitter.builder
+        twice_one = ir.Constant(words, [0x7FE << 52] * LANES)
+        return builder.bitcast(builder.sub(twice_one, builder.bitcast(x, words)), x.type)
+
+    return vector(vector), _lanewise(emit)
 
 
 @intrinsic

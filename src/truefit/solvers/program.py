@@ -51,7 +51,7 @@ class Program(NamedTuple):
         """The program with C times the factor."""
         return self._replace(low=self.low * factor, high=self.high * factor)
 
-    def take(self, rows: Array) -> "Program":
+    def take(self, rows: Array | slice) -> "Program":
         return Program(self.targets[rows], self.low[rows], self.high[rows], self.epsilon)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -42,7 +42,8 @@ from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.solve import Settings, kernel_of
 from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.points import Points
-from truefit.solvers.program import Solution, Status
+from truefit.solvers.program import Status
+from truefit.svm.machines import Machines
 from truefit.svm.support import SupportAttributes
 from truefit.svm.trainers import KernelTrainer, LinearTrainer, Trainer
 
@@ -177,9 +178,7 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
     def _formula(self) -> Formula:
         return Formula.named(self.kernel, self.gamma_, self.coef0, self.degree)
 
-    def _store(
-        self, X: Any, support: Array, dual_coef: Array, solutions: Sequence[Solution]
-    ) -> None:
+    def _store(self, X: Any, support: Array, dual_coef: Array, machines: Machines) -> None:
         self._sparse, self._cache = is_sparse(X), {}
         self.shape_fit_, self.support_ = X.shape, support.astype(np.int32)
         if self._is_stored:
@@ -188,19 +187,16 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
             vectors = X[support].astype(np.float64, copy=False)
             self.support_vectors_ = _as_sparse(vectors) if self._sparse else vectors
         self.dual_coef_: Any = _as_sparse(dual_coef) if self._sparse else dual_coef
-        self._store_outcome(solutions)
+        self._store_outcome(machines)
 
-    def _store_outcome(self, solutions: Sequence[Solution]) -> None:
-        weights = [found.weights for found in solutions]
-        self._weights = None if weights[0] is None else np.array(weights)
-        self.intercept_ = np.array([found.intercept for found in solutions])
-        self.gap_ = float(np.max([found.gap for found in solutions]))
-        statuses = {found.status for found in solutions}
+    def _store_outcome(self, machines: Machines) -> None:
+        self._weights, self.intercept_ = machines.weights, machines.intercepts
+        self.gap_, statuses = float(machines.gaps.max()), machines.statuses
         self.fit_status_ = int(statuses != {Status.SOLVED})
         if self.fit_status_:
             warnings.warn(self._shortfall(statuses), ConvergenceWarning, stacklevel=5)
 
-    def _shortfall(self, statuses: set[Status]) -> str:
+    def _shortfall(self, statuses: frozenset[Status]) -> str:
         measure = "relative duality gap" if self.kernel == "linear" else "optimality gap"
         remedy = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
         if Status.OUT_OF_ITERATIONS in statuses:

@@ -16,9 +16,9 @@ from truefit.estimator.refits import all_or_nothing
 from truefit.estimator.scores import Classifier
 from truefit.svm import pairs
 from truefit.svm.base import SupportVectorMachine
+from truefit.svm.coupling import probabilities
 from truefit.svm.labels import read_labels
-from truefit.svm.machines import fit_pairs
-from truefit.svm.probability import probabilities
+from truefit.svm.one_against_one import fit_pairs
 
 
 def has_probabilities(model: Any) -> bool:
@@ -113,21 +113,19 @@ class SVC(Classifier, SupportVectorMachine):
         X = self._read_training(X)
         weights = read_weights(sample_weight, X.shape[0])
         labels = read_labels(read_target(self, y, X.shape[0]), weights, self.class_weight)
-        classes = len(labels.classes)
+        classes, pairing = len(labels.classes), pairs.Pairing(labels.codes)
         with (
-            progress_bar("SVC", classes * (classes - 1) / 2, bool(self.verbose)) as advance,
+            progress_bar("SVC", len(pairing.pairs), bool(self.verbose)) as advance,
             self._training(X, labels.present, advance if classes == 2 else None) as trainer,
         ):
             costs = self._costs(labels.weights, len(labels.codes))
-            fitted, sigmoids = fit_pairs(trainer, labels, costs, self._seed(), advance)
-        found = [machine.solution for machine in fitted]
-        betas = [(machine.rows, machine.solution.beta) for machine in fitted]
-        support, dual_coef = pairs.lay_out(labels.codes, classes, betas)
+            machines, sigmoids = fit_pairs(trainer, labels, pairing, costs, self._seed(), advance)
+        support, dual_coef = pairing.lay_out(*machines.support)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         self.n_support_ = np.bincount(labels.codes[support], minlength=classes).astype(np.int32)
-        self.n_iter_ = np.array([solution.iterations for solution in found], np.int32)
+        self.n_iter_ = machines.steps.astype(np.int32)
         self._store_sigmoids(sigmoids)
-        self._store(X, labels.present[support], dual_coef, found)
+        self._store(X, labels.present[support], dual_coef, machines)
         return self
 
     def _store_sigmoids(self, sigmoids: Any) -> None:

@@ -1,18 +1,21 @@
 """Fit RBF machines for a rising series of C on one fold, and evaluate them on its test rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
-from truefit.compute.matrices import compressed
+from truefit.solvers.kernel_svm.batch import Problems, most_rows
 from truefit.solvers.kernel_svm.kernels import Kernel
-from truefit.solvers.kernel_svm.path import solve_path
+from truefit.solvers.kernel_svm.path import solve_paths
 from truefit.solvers.kernel_svm.solve import Settings, quickest
-from truefit.solvers.program import Program, regression
-from truefit.svm import pairs
+from truefit.solvers.program import regression
+from truefit.svm.pairs import Pairing
+
+_BLOCK_VALUES = 1 << 16  # of the kernel, multiplied while they are in the cache
 
 
 @dataclass(frozen=True)
@@ -31,38 +34,53 @@ class Fold:
         known, own = np.unique(codes[self.train], return_inverse=True)
         if len(known) == 1:
             return known, np.empty((len(self.Cs), 0, len(self.test)))
-        members = [self.train[part] for part in pairs.rows_by_class(own, len(known))]
-        return known, self._values(
-            pairs.pair_program(members[first], members[second], self.weights)
-            for first, second in pairs.class_pairs(len(known))
-        )
+        pairing = Pairing(own)
+        coefs = np.zeros((len(own), len(known) - 1, len(self.Cs)))
+        values = np.empty((len(pairing.pairs), len(self.Cs), len(self.test)))
+        for chunk in pairing.chunks(most_rows(self._quick, self.settings.memory)):
+            problems = pairing.line_up(chunk, self.weights[self.train])
+            betas, intercepts = self._solve(problems)
+            owners = np.repeat(chunk, np.diff(problems.starts))
+            coefs[problems.rows, pairing.places(owners, problems.rows)] = betas.T
+            values[chunk] = intercepts.T[:, :, None]
+        for code in range(len(known)):
+            members, pairs = pairing.members(code), (pairing.pairs == code).any(axis=1)
+            sums = self._sums(members, coefs[members].reshape(len(members), -1))
+            values[pairs] += sums.reshape(-1, *values.shape[1:])
+        return known, values.swapaxes(0, 1)
 
     def regress(self, y: Array, epsilon: float) -> Array:
         """Predictions as (Cs, test rows)."""
-        unit = regression(y[self.train], self.weights[self.train], epsilon)
-        return self._values([(self.train, unit)])[:, 0]
+        unit, rows = (
+            regression(y[self.train], self.weights[self.train], epsilon),
+            np.arange(len(self.train)),
+        )
+        level = unit.level
+        unit = unit._replace(targets=unit.targets - level)
+        betas, intercepts = self._solve(Problems(np.array([0, len(rows)]), rows, unit, rows[:0]))
+        return np.asarray(self._sums(rows, betas.T) + (intercepts + level))
 
-    def _values(self, machines: Iterable[tuple[Array, Program]]) -> Array:
-        """Every machine at every C, from one pass over the kernel values of the test rows."""
-        # A tenth of `tol` from one term leaves the ranking of the candidates unchanged.
+    @cached_property
+    def _quick(self) -> Any:
+        """A tenth of `tol` from one term leaves the ranking of the candidates unchanged."""
         most = self.weights.max() * self.Cs[-1]
-        quick, _ = quickest(self.kernel, self.train, most, self.settings.tol / 10)
-        found = [
-            (rows, *solve_path(self.kernel, quick, rows, unit, self.Cs, self.settings))
-            for rows, unit in machines
-        ]
-        betas = np.concatenate([part.ravel() for _, part, _ in found])
-        rows = np.concatenate([np.tile(rows, len(self.Cs)) for rows, _, _ in found])
-        sizes = np.repeat([len(rows) for rows, _, _ in found], len(self.Cs))
-        outputs, used = np.repeat(np.arange(len(sizes)), sizes), np.flatnonzero(betas)
-        coefs = sparse.csr_array(
-            (betas[used], (rows[used], outputs[used])), (len(self.weights), len(sizes))
-        )
-        values = np.zeros((len(sizes), len(self.test)))
-        if len(support := np.flatnonzero(np.diff(coefs.indptr))):
-            sources, targets = quick.sources(support), quick.targets(self.test)
-            values = quick.expand(sources, compressed(coefs[support]), targets, len(sizes))
-        values = (
-            values[:, : len(self.test)] + np.concatenate([part for _, _, part in found])[:, None]
-        )
-        return np.asarray(values.reshape(len(found), len(self.Cs), -1).swapaxes(0, 1))
+        return quickest(self.kernel, self.train, most, self.settings.tol / 10)[0]
+
+    @cached_property
+    def _targets(self) -> Any:
+        return self._quick.targets(self.test)
+
+    def _solve(self, problems: Problems) -> tuple[Array, Array]:
+        """The problems' rows are numbered within the training rows."""
+        problems = problems._replace(rows=self.train[problems.rows])
+        return solve_paths(self.kernel, self._quick, problems, self.Cs, self.settings)
+
+    def _sums(self, members: Array, coefs: Array) -> Array:
+        """coefs' K(members, test rows), with a row of coefs for each member."""
+        used, count = np.flatnonzero(coefs.any(axis=1)), len(self.test)
+        sums = np.zeros((coefs.shape[1], count))
+        for span in row_blocks(len(used), max(_BLOCK_VALUES // count, 32)) if len(used) else ():
+            matrix = self._quick.empty_matrix(len(some := used[span]), self._targets)
+            self._quick.fill(self._quick.sources(self.train[members[some]]), self._targets, matrix)
+            sums += coefs[some].T @ matrix[: len(some), :count].astype(np.float64, copy=False)
+        return sums

@@ -4,23 +4,24 @@ Pairs run (0, 1), (0, 2), ... (1, 2), ... and a positive value is a vote for the
 With two classes scikit-learn turns the sign round, so there the one pair is (1, 0).
 """
 
-from collections.abc import Sequence
-from itertools import combinations
+import math
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from truefit.compute.compile import Array, kernel
+from truefit.solvers.kernel_svm.batch import Problems
 from truefit.solvers.program import Program, classification
 
-
-def class_pairs(classes: int) -> list[tuple[int, int]]:
-    return [(1, 0)] if classes == 2 else list(combinations(range(classes), 2))
+_MOST_ENTRIES = 500_000  # in the programs of one chunk
 
 
-def rows_by_class(codes: Array, classes: int) -> list[Array]:
-    return [(codes == code).nonzero()[0] for code in range(classes)]
+def class_pairs(classes: int) -> Array:
+    """(pairs, 2): each pair's positive class, then its negative one."""
+    if classes == 2:
+        return np.array([[1, 0]])
+    return np.argwhere(np.arange(classes)[:, None] < np.arange(classes))
 
 
 def pair_program(first: Array, second: Array, costs: Array) -> tuple[Array, Program]:
@@ -29,25 +30,57 @@ def pair_program(first: Array, second: Array, costs: Array) -> tuple[Array, Prog
     return rows, classification(signs, costs[rows])
 
 
-def lay_out(
-    codes: Array, classes: int, machines: Sequence[tuple[Array, Array]]
-) -> tuple[Array, Array]:
-    """The support, class by class, and `dual_coef_`, from each pair's support rows and betas.
+class Pairing:
+    """Which rows each pair of classes has. Rows are numbered as `codes` are."""
 
-    A support vector has one coefficient for each other class, in the order of the classes.
-    """
-    rows, betas = (np.concatenate(parts) for parts in zip(*machines, strict=True))
-    used = np.flatnonzero(betas)
-    rows, betas = rows[used], betas[used]
-    support = np.flatnonzero(np.bincount(rows))
-    support = support[np.argsort(codes[support], kind="stable")]
-    places, own = np.empty(len(codes), np.intp), codes[rows]
-    places[support] = np.arange(len(support))
-    sums = [first + second for first, second in class_pairs(classes)]
-    other = np.repeat(sums, [len(part) for part, _ in machines])[used] - own
-    dual_coef = np.zeros((classes - 1, len(support)))
-    dual_coef[other - (other > own), places[rows]] = betas
-    return support, dual_coef
+    def __init__(self, codes: Array) -> None:
+        self.codes, self.sizes = codes, np.bincount(codes)
+        self.order = np.argsort(codes.astype(np.int16), kind="stable")  # the rows, class by class
+        self.ends = np.cumsum(self.sizes)
+        self.pairs = class_pairs(len(self.sizes))
+
+    def members(self, code: int) -> Array:
+        return np.asarray(self.order[self.ends[code] - self.sizes[code] : self.ends[code]])
+
+    def program(self, pair: int, costs: Array) -> tuple[Array, Program]:
+        first, second = self.pairs[pair]
+        return pair_program(self.members(first), self.members(second), costs)
+
+    def line_up(self, chosen: Array, costs: Array, folds: Array | None = None) -> Problems:
+        """The chosen pairs' programs, end to end."""
+        sides = self.pairs[chosen].ravel()
+        sizes = self.sizes[sides]
+        ends = np.cumsum(sizes)
+        rows = self.order[np.arange(ends[-1]) + np.repeat(self.ends[sides] - ends, sizes)]
+        signs = np.repeat(1.0 - np.arange(len(sides)) % 2 * 2, sizes)
+        own_folds = rows[:0] if folds is None else folds[rows]
+        starts = np.concatenate([[0], ends[1::2]])
+        return Problems(starts, rows, classification(signs, costs[rows]), own_folds)
+
+    def chunks(self, rows: float) -> list[Array]:
+        """The pairs, in sets whose classes have about so many rows in all, or only two classes."""
+        rows = min(rows, math.sqrt(_MOST_ENTRIES * self.ends[-1] / len(self.sizes)))
+        if self.ends[-1] <= rows:
+            return [np.arange(len(self.pairs))]
+        bands = (self.ends // max(rows / 2 - self.sizes.max(), 1)).astype(np.int64)[self.pairs]
+        keys = bands[:, 0] * (bands.max() + 1) + bands[:, 1]
+        order = np.argsort(keys, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+
+    def places(self, pairs: Array, rows: Array) -> Array:
+        """Each row has a coefficient for every other class, in order: which is that pair's?"""
+        own = self.codes[rows]
+        other = self.pairs.sum(axis=1)[pairs] - own
+        return np.asarray(other - (other > own))
+
+    def lay_out(self, pairs: Array, rows: Array, betas: Array) -> tuple[Array, Array]:
+        """The support, class by class, and `dual_coef_`, from the betas that are not zero."""
+        support = self.order[np.bincount(rows, minlength=len(self.codes))[self.order] > 0]
+        columns = np.empty(len(self.codes), np.intp)
+        columns[support] = np.arange(len(support))
+        dual_coef = np.zeros((len(self.sizes) - 1, len(support)))
+        dual_coef[self.places(pairs, rows), columns[rows]] = betas
+        return support, dual_coef
 
 
 def coefs_by_pair(dual_coef: Any, n_support: Array) -> Any:
@@ -81,7 +114,11 @@ def class_scores(values: Array, classes: int) -> Array:
 
 def _tally(values: Array, classes: int, side: float) -> Array:
     """Zero votes for the second class on side 1 (as LIBSVM), the first on -1 (as scikit-learn)."""
-    _count(np.ascontiguousarray(values), side, tally := np.zeros((2, classes, values.shape[1])))
+    _count(
+        np.ascontiguousarray(values, np.float64),
+        side,
+        tally := np.zeros((2, classes, values.shape[1])),
+    )
     return tally
 
 

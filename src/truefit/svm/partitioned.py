@@ -18,6 +18,7 @@ from truefit.solvers.points import Points
 from truefit.solvers.program import Solution, Status, regression
 from truefit.svm import pairs
 from truefit.svm.labels import MOST_CLASSES, encode, keep_classes, require_several_classes
+from truefit.svm.machines import Machines
 
 if TYPE_CHECKING:
     from truefit.svm import SVC, SVR
@@ -80,7 +81,7 @@ def fit_classifier(model: "SVC", X: Any, y: Any, weights: Any) -> None:
     factors, kept = keep_classes(classes, counts, model.class_weight)
     classes, factors = classes[kept], factors[kept]
     costs, labels = model._costs(factors, len(factors)), classes.tolist()
-    tasks, solutions = pairs.class_pairs(len(classes)), []
+    tasks, solutions = pairs.class_pairs(len(classes)).tolist(), []
     with progress_bar("SVC", len(tasks), bool(model.verbose)) as advance:
         for pair in tasks:
             sides = {labels[code]: costs[code] for code in pair}
@@ -138,7 +139,9 @@ def _store(model: Any, rows: int, solutions: list[Solution]) -> None:
         vars(model).pop(name, None)
     model._sparse, model._cache, model.gamma_ = False, {}, 0.0
     model.shape_fit_ = (rows, model.n_features_in_)
-    model._store_outcome(solutions)
+    no_rows = np.empty(0, np.intp)
+    machines = [Machines.one(number, no_rows, found) for number, found in enumerate(solutions)]
+    model._store_outcome(Machines.joined(machines))
 
 
 def _checked(X: Any, y: Array, weights: Array | None, classes: Any = None) -> _Rows:

@@ -1,9 +1,7 @@
-"""Class probabilities: Platt's sigmoid for each pair, coupled as Wu, Lin and Weng describe."""
+"""Platt's sigmoid for each pair of classes, fitted to values from machines that held rows out."""
 
 import numpy as np
-from scipy.special import expit
 
-from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array, kernel, subroutine
 from truefit.solvers.program import Program, Solution, feasible_part
 from truefit.svm.trainers import Trainer
@@ -12,8 +10,6 @@ FOLDS = 5
 # The share of a row by which each class's targets are softened. Platt's whole row leaves separable
 # classes too unsure, at up to twice the held-out log loss.
 _SOFTENING = 0.3
-_LEAST = 1e-7  # a pair's probability is kept this far from 0 and 1, as in LIBSVM
-_BLOCK_VALUES = 1 << 20
 _FURTHEST = 6  # mean deviations from the centre: a wilder value would flatten the whole sigmoid
 _LEAST_SLOPE = 0.01  # where the values tell nothing, they still decide between equal classes
 
@@ -127,23 +123,3 @@ def _fit_each(
         if not slope > _LEAST_SLOPE or spread < 1e-12 * (1 + abs(centre)):
             slope, level, spread = _LEAST_SLOPE, prior, max(spread, 1e-12)
         out[p, 0], out[p, 1] = -slope / spread, slope * centre / spread - level
-
-
-def probabilities(values: Array, slopes: Array, offsets: Array, classes: int) -> Array:
-    """(rows, classes), from the (pairs, rows) decision values."""
-    chances = np.clip(expit(-(values.T * slopes + offsets)), _LEAST, 1 - _LEAST)
-    if classes == 2:
-        return np.hstack([1 - chances, chances])
-    blocks = row_blocks(len(chances), _BLOCK_VALUES // classes**2 + 1)
-    return np.concatenate([_couple(chances[block], classes) for block in blocks])
-
-
-def _couple(chances: Array, classes: int) -> Array:
-    """The p of sum 1 that minimises Σ (r_ji p_i - r_ij p_j)². r_ij is the chance of i over j."""
-    first, second = np.triu_indices(classes, 1)
-    r = np.zeros((len(chances), classes, classes))
-    r[:, first, second], r[:, second, first] = chances, 1 - chances
-    system = 1.0 - r * r.transpose(0, 2, 1)  # adding 1 everywhere builds in the constraint
-    system[:, range(classes), range(classes)] += np.square(r).sum(axis=1)
-    p = np.maximum(np.linalg.solve(system, np.ones(classes)), _LEAST**2)
-    return np.asarray(p / p.sum(axis=1, keepdims=True))

@@ -13,7 +13,7 @@ from truefit.estimator.refits import all_or_nothing
 from truefit.estimator.scores import Regressor
 from truefit.solvers.program import regression
 from truefit.svm.base import SupportVectorMachine
-from truefit.svm.trainers import keep
+from truefit.svm.machines import Machines
 
 
 class SVR(Regressor, SupportVectorMachine):
@@ -78,9 +78,11 @@ class SVR(Regressor, SupportVectorMachine):
             progress_bar("SVR", 1, bool(self.verbose)) as advance,
             self._training(X, present, advance) as trainer,
         ):
-            support, found = keep(trainer, rows, trainer.solve(rows, program), 1)
+            found = trainer.finish(rows, trainer.solve(rows, program), 1)
+        machine = Machines.one(0, present, found)
+        _, support, betas = machine.support
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), found.iterations
-        self._store(X, present[support], found.beta[None], [found])
+        self._store(X, support, betas[None], machine)
         return self
 
     def predict(self, X: Any) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,24 +12,17 @@ from truefit.solvers.kernel_svm import solve as smo
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.heavy_columns import shrinkage, solve_shrunk
 from truefit.solvers.kernel_svm.kernels import Kernel, product
-from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits
+from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.linear_svm import solve as interior
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
 
-_FEW_COLUMNS = 64
+FEW_COLUMNS = 64
 _MOST_COLUMNS = {False: 2000, True: 1000}  # for the interior-point method, by sparsity: it is cubic
 _TRIAL_STEPS = 60  # for each row: SMO that needs more is crawling
-_POLISHED_ROWS = 128
+POLISHED_ROWS = 128
 _MOST_WEIGHTS = 1 << 24  # past this many, a linear model predicts from its support vectors
 _GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
-
-
-class Fitted(NamedTuple):
-    """One machine: its solution has a beta for each of `rows`, and all others are zero."""
-
-    rows: Array
-    solution: Solution
 
 
 @dataclass(frozen=True)
@@ -44,16 +37,16 @@ class KernelTrainer:
         """A linear kernel gives the same small model, whether it is named or supplied."""
         return isinstance(self.kernel, StoredKernel)
 
-    @property
+    @cached_property
     def doubt(self) -> float:
         return _largest_doubt(self.kernel, self.rows)
 
-    def small_matrix(self, rows: Array) -> tuple[Array, Array] | None:
-        return _small_matrix(self.kernel, rows, self.settings)
+    def finish(self, rows: Array, found: Solution, machines: int) -> Solution:
+        return found
 
     def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
         found = smo.solve(self.kernel, rows, program, self.settings, start)
-        small = self.is_exacting and len(rows) <= _POLISHED_ROWS
+        small = self.is_exacting and len(rows) <= POLISHED_ROWS
         if not small or found.status is not Status.SOLVED or self.settings.max_iter >= 0:
             return found
         tol = min(self.settings.tol, 1e-12 * (float(np.ptp(program.targets)) or 1.0))
@@ -89,21 +82,23 @@ class LinearTrainer:
     def columns(self) -> int:
         return int(self.points.X.shape[1])
 
-    @property
+    @cached_property
     def doubt(self) -> float:
-        return _largest_doubt(self._kernel, self.rows)
+        return np.inf if self._graded else _largest_doubt(self.kernel, self.rows)
 
     @property
     def offset_rounding(self) -> float:
         """Of a decision value, for each unit of the weights' length."""
-        return 4 * float(np.finfo(np.float64).eps * np.linalg.norm(self._kernel.centre))
+        return 4 * float(np.finfo(np.float64).eps * np.linalg.norm(self.kernel.centre))
 
-    def small_matrix(self, rows: Array) -> tuple[Array, Array] | None:
-        return None if self._graded else _small_matrix(self._kernel, rows, self.settings)
+    def finish(self, rows: Array, found: Solution, machines: int) -> Solution:
+        """With its weights, if all the machines' will fit."""
+        fits = machines * self.columns <= _MOST_WEIGHTS
+        return replace(found, weights=self.weights(rows, found) if fits else None)
 
     def uncentre(self, coefs: Any, intercepts: Array, machines: int) -> tuple[Array | None, Array]:
         """Weights, unless too many, and intercepts, for machines found on the centred matrix."""
-        X, centre = self.points.X, self._kernel.centre
+        X, centre = self.points.X, self.kernel.centre
         centred = self.points.less(centre) if is_sparse(X) else X - centre
         if machines * self.columns > _MOST_WEIGHTS:
             return None, intercepts - coefs @ (centred @ centre)
@@ -115,7 +110,7 @@ class LinearTrainer:
         return shrinkage(self.points)
 
     @cached_property
-    def _kernel(self) -> smo.DenseKernel | smo.SparseKernel:
+    def kernel(self) -> smo.DenseKernel | smo.SparseKernel:
         formula = Formula.named("linear", 1.0, 0.0, 1)
         return smo.kernel_of(formula, self.points, self.settings.memory, centred=True)
 
@@ -127,7 +122,7 @@ class LinearTrainer:
     def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
         X, most = self.points.X, self.settings.max_iter
         columns, fits = X.shape[1], X.shape[1] <= _MOST_COLUMNS[is_sparse(X)]
-        if columns <= _FEW_COLUMNS or (fits and columns <= len(rows) / 2):
+        if columns <= FEW_COLUMNS or (fits and columns <= len(rows) / 2):
             return interior.solve(self.points, rows, program, most)
         rotatable = not is_sparse(X) and len(rows) < min(columns, _MOST_COLUMNS[False])
         if not (fits or rotatable):
@@ -145,7 +140,7 @@ class LinearTrainer:
         return interior.solve(self.points, rows, program, most)
 
     def _by_smo(self, rows: Array, program: Program, max_iter: int) -> Solution:
-        kernel, settings = self._kernel, replace(self.settings, max_iter=max_iter)
+        kernel, settings = self.kernel, replace(self.settings, max_iter=max_iter)
         found = smo.solve_to_gap(kernel, rows, program, settings, interior.PROMISED_GAP / 2)
         if not kernel.centre.any():
             return found
@@ -174,30 +169,8 @@ class LinearTrainer:
 Trainer = KernelTrainer | LinearTrainer
 
 
-def keep(trainer: Trainer, rows: Array, found: Solution, machines: int) -> Fitted:
-    """Cut a solution down to its support, and its weights if all the machines' will fit."""
-    weights = None
-    if isinstance(trainer, LinearTrainer) and machines * trainer.columns <= _MOST_WEIGHTS:
-        weights = trainer.weights(rows, found)
-    support = np.flatnonzero(found.beta)
-    return Fitted(rows[support], replace(found, beta=found.beta[support], weights=weights))
-
-
 def _largest_doubt(kernel: Kernel, rows: Array) -> float:
-    units, sizes = kernel.doubts(rows)
-    return float(units.max() * sizes.max())
-
-
-def _small_matrix(kernel: Any, rows: Array, settings: smo.Settings) -> tuple[Array, Array] | None:
-    """The kernel's values and the rows' places in them, if they fit and steps are not limited."""
-    if settings.max_iter >= 0:
-        return None
-    if isinstance(kernel, StoredKernel):
-        return kernel.matrix, rows
+    """The most rounding in any one kernel value."""
     with np.errstate(over="ignore", invalid="ignore"):
-        fits = matrix_fits(kernel, len(rows), settings.memory)
-        if not (fits and _largest_doubt(kernel, rows) < settings.tol):
-            return None
-    targets = kernel.targets(rows)
-    kernel.fill(kernel.sources(rows), targets, matrix := kernel.empty_matrix(len(rows), targets))
-    return matrix, np.arange(len(rows))
+        units, sizes = kernel.doubts(rows)
+        return float(units.max() * sizes.max())

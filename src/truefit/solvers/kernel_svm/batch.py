@@ -1,114 +1,219 @@
-"""Many small classification problems on one stored kernel matrix, without returning to Python."""
+"""Many small programs on rows of one kernel, without returning to Python between them.
 
-from typing import NamedTuple
+Each is solved for a rising series of C, and again without each of its folds. Kernel rows are made
+only as SMO asks for them, so an easy program is cheap even if it is long. One that outruns its
+limits is left for the full solver.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from truefit.compute.blocks import row_blocks
-from truefit.compute.compile import Array, frozen, kernel
-from truefit.compute.matrices import aligned, round_up
-from truefit.compute.simd import LANES
+from truefit.compute.compile import Array, frozen, kernel, subroutine
+from truefit.compute.matrices import Strided, aligned, round_up, strided
+from truefit.compute.simd import TAGS
 from truefit.compute.threads import parallel_map
-from truefit.solvers.kernel_svm.kernels import Block, ready_block
-from truefit.solvers.kernel_svm.smo import State, offsets, optimise
-from truefit.solvers.kernel_svm.stored import copy_block
+from truefit.solvers.kernel_svm import dense
+from truefit.solvers.kernel_svm.kernels import NO_FORMULA, Block, DenseKernel, Lookup
+from truefit.solvers.kernel_svm.smo import State, offsets, optimise, raise_c
+from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits
 from truefit.solvers.kernel_svm.working_set import intercept
+from truefit.solvers.program import Program
 
-_STEPS_PER_ROW = 25  # a problem that needs more is left for the full solver
-_CALL_VALUES = 400_000  # of the problems' kernel matrices, in one call
+WHOLE_ROWS = 640  # a longer program may make only as many kernel values as one of this length
+_STEPS_PER_ROW = 25
+_LEAST_CALL, _MOST_CALL = 300_000, 10_000_000  # values that one call's solves work on
 _FOLD_TOL = 1e-3
 
-# Columns of the facts about each problem. STEPS is negative if it was left unsolved.
-STEPS, INTERCEPT, VIOLATION, DUALITY_GAP, OBJECTIVE, SQUARED_NORM = range(6)
+# The facts about each program at each C. SOLVED is 0 or 1.
+SOLVED, STEPS, INTERCEPT, VIOLATION, DUALITY_GAP, OBJECTIVE, SQUARED_NORM = range(7)
 
 
 class Problems(NamedTuple):
-    """Problem p is entries `starts[p]` to `starts[p + 1]`. `folds` may be empty."""
+    """Program p is entries `starts[p]` to `starts[p + 1]`. `folds` may be empty."""
 
     starts: Array
     rows: Array
-    signs: Array
-    costs: Array
+    program: Program
     folds: Array
 
 
+class Limits(NamedTuple):
+    """For each program: the kernel rows that it may make, and the steps of one solve."""
+
+    rows: Array
+    steps: Array
+
+
 class Answers(NamedTuple):
-    facts: Array
-    beta: Array
-    held_out: (
-        Array  # each entry's value from the machine that was fitted without its fold, or with all
-    )
+    facts: Array  # (Cs, programs, 7)
+    beta: Array  # (Cs, entries)
+    held_out: Array  # each entry's value without its fold; NaN where that was not reached
 
 
-def solve_batch(matrix: Array, problems: Problems, tol: float) -> Answers:
-    count, entries, matrix = len(problems.starts) - 1, len(problems.rows), frozen(matrix)
-    answers = Answers(np.zeros((count, 6)), np.zeros(entries), np.zeros(entries))
-    size = int(np.diff(problems.starts).max())
+class _Source(NamedTuple):
+    """Where kernel rows come from: points, if X has columns, or else the matrix."""
+
+    X: Strided
+    centre: Array
+    matrix: Array
+    places: Array  # of each entry in one or the other
+    diagonal: Array
+
+
+def usual_limits(base: Any, sizes: Array) -> Limits:
+    longest = TAGS if _is_lazy(base) else WHOLE_ROWS
+    rows = np.minimum(sizes, WHOLE_ROWS**2 // sizes) * (sizes <= longest)
+    return Limits(rows, _STEPS_PER_ROW * rows + 200)
+
+
+def most_rows(base: Any, memory: float) -> float:
+    """How many distinct rows a batch may use."""
+    return np.inf if _is_lazy(base) else math.sqrt(memory / np.dtype(base.dtype).itemsize)
+
+
+def _is_lazy(base: Any) -> bool:
+    return isinstance(base, StoredKernel) or (isinstance(base, DenseKernel) and base.makes_rows)
+
+
+def solve_batch(
+    base: Any, problems: Problems, Cs: Array, tol: float, limits: Limits, memory: float
+) -> Answers:
+    """The programs' bounds are multiplied by each of `Cs` in turn."""
+    sizes, entries = np.diff(problems.starts) * (limits.rows > 0), len(problems.rows)
+    facts, beta = np.zeros((len(Cs), len(sizes), 7)), np.zeros((len(Cs), entries))
+    answers = Answers(facts, beta, np.full(len(problems.folds), np.nan))
+    if not sizes.any() or (source := _source(base, problems, sizes, memory)) is None:
+        return answers
+    width = dense.tile_width(base.dtype)
+    size, room = round_up(int(sizes.max()), width), int(limits.rows.max())
+    formula, direct = (base.formula, base.direct) if source.X.columns else (NO_FORMULA, False)
 
     def run(span: slice) -> None:
-        block = ready_block(aligned((size, round_up(size, LANES))), size)
-        _solve(matrix, problems, span.start, span.stop, tol, block, np.empty((4, size)), answers)
+        packed = aligned((size // width, source.X.columns, width), base.dtype, zero=False)
+        block = Block(
+            aligned((room, size), base.dtype, zero=not source.X.columns),
+            np.empty(size, np.int64),
+            np.zeros(size),
+            formula,
+            dense.Pack(packed, np.empty(size, base.dtype), size, direct),
+            Lookup(source.matrix, source.places, source.places),
+        )
+        _solve(source, problems, span.start, span.stop, Cs, tol, limits, block, answers)
 
-    parallel_map(run, row_blocks(count, _CALL_VALUES // (size * (size + 100)) + 1))
+    solves = len(Cs) + (5 if len(problems.folds) else 0)
+    work = float((sizes + 100) @ limits.rows) * solves
+    calls = work / min(max(work / 8, _LEAST_CALL), _MOST_CALL)
+    parallel_map(run, row_blocks(len(sizes), int(len(sizes) / calls) + 1))
     return answers
+
+
+def _source(base: Any, problems: Problems, sizes: Array, memory: float) -> _Source | None:
+    """None if a matrix is needed and does not fit."""
+    rows, nothing = problems.rows, np.empty((0, 0), base.dtype)
+    X, centre, matrix = strided(np.empty((0, 0))), np.empty(0), nothing
+    if isinstance(base, StoredKernel):
+        matrix, places = base.matrix, rows
+    elif _is_lazy(base):
+        X, centre, places = base.X, base.centre, rows
+    else:
+        tried = np.bincount(rows, np.repeat(sizes, np.diff(problems.starts))) > 0
+        used, places = np.flatnonzero(tried), (np.cumsum(tried) - 1)[rows]
+        if not matrix_fits(base, len(used), memory):
+            return None
+        targets = base.targets(used)
+        sources = targets if isinstance(base, DenseKernel) else base.sources(used)
+        base.fill(sources, targets, matrix := base.empty_matrix(len(used), targets))
+    return _Source(X, centre, frozen(matrix), places, base.diagonal(rows))
 
 
 @kernel()
 def _solve(
-    matrix: Array,
+    source: _Source,
     problems: Problems,
     first: int,
     last: int,
+    Cs: Array,
     tol: float,
-    block: Block,
-    scratch: Array,
+    limits: Limits,
+    room: Block,
     answers: Answers,
 ) -> None:
+    scratch, everyone = np.empty((4, len(room.slots))), np.arange(len(room.slots))
     for p in range(first, last):
-        start, stop, facts = problems.starts[p], problems.starts[p + 1], answers.facts[p]
-        rows, signs, size = problems.rows[start:stop], problems.signs[start:stop], stop - start
-        costs, folds = problems.costs[start:stop], problems.folds[start:stop]
-        copy_block(matrix, rows, rows, block.values)
-        for i in range(size):
-            block.diagonal[i] = block.values[i, i]
-        state = State(
-            scratch[0, :size], scratch[1, :size], scratch[2, :size], scratch[3, :size], 0.0
+        if not limits.rows[p]:
+            continue
+        start, stop, most = problems.starts[p], problems.starts[p + 1], limits.steps[p]
+        size, whole = stop - start, problems.program
+        unit = Program(
+            whole.targets[start:stop], whole.low[start:stop], whole.high[start:stop], whole.epsilon
         )
-        members, most, parts = np.arange(size), _STEPS_PER_ROW * size + 200, 0
+        block, members = _block(source, start, stop, limits.rows[p], room), everyone[:size]
+        state = State(
+            scratch[0, :size], scratch[1, :size], scratch[2, :size], scratch[3, :size], unit.epsilon
+        )
+        folds, held_out = problems.folds[start:stop], answers.held_out[start:stop]
+        parts = 0
         for fold in folds:
             parts = max(parts, fold + 1)
-        for fold in range(parts - 1, -2, -1):  # last comes -1, which holds nothing out
-            kept = size
-            for own in folds:
-                kept -= own == fold >= 0
-            for i in range(size):
-                # A row with no room is never moved, yet its residual is kept up to date.
-                end = 0.0 if fold >= 0 and folds[i] == fold else signs[i] * costs[i] * (size / kept)
-                state.beta[i], state.residual[i] = 0.0, signs[i]
-                state.low[i], state.high[i] = min(end, 0.0), max(end, 0.0)
-            steps = optimise(
-                block, state, members, tol if fold < 0 else _FOLD_TOL, 0.0, most, state.residual
-            )
-            facts[STEPS], facts[INTERCEPT] = steps if steps < most else -1, intercept(state)
+        for turn in range(-parts, len(Cs)):  # each fold, and then each C
+            left_out = -turn - 1 if turn < 0 else -1
+            if turn <= 0:
+                _start(state, unit, Cs[0], folds, left_out)
+            else:
+                raise_c(state, unit.targets, Cs[turn] / Cs[turn - 1])
+            goal = _FOLD_TOL if turn < 0 else tol
+            steps = optimise(block, state, members, goal, 0.0, most, state.residual)
             if steps == most:
                 break
-            for i in range(size):
-                answers.beta[start + i] = state.beta[i]
-                if len(folds) and folds[i] == fold:
-                    answers.held_out[start + i] = signs[i] - state.residual[i] + facts[INTERCEPT]
-        _measure(state, signs, facts)
+            level = intercept(state)
+            for i in range(len(folds) if turn <= 0 else 0):
+                if folds[i] == left_out:
+                    held_out[i] = unit.targets[i] - state.residual[i] + level
+            if turn >= 0:
+                _measure(state, unit.targets, level, steps, answers.facts[turn, p])
+                for i in range(size):
+                    answers.beta[turn, start + i] = state.beta[i]
 
 
-@kernel()
-def _measure(state: State, signs: Array, facts: Array) -> None:
-    top, bottom = -np.inf, np.inf
-    for i in range(len(signs)):
+@subroutine()
+def _block(source: _Source, start: int, stop: int, rows: int, room: Block) -> Block:
+    """The block of these entries, in the room's arrays, with no row made yet."""
+    size, places = stop - start, source.places[start:stop]
+    packed = room.points.values[: -(-size // room.points.values.shape[2])]
+    dense.gather(source.X, places, source.centre, room.formula.scale, packed, room.points.terms)
+    for i in range(size):
+        room.slots[i], room.diagonal[i] = -1, source.diagonal[start + i]
+    points = dense.Pack(packed, room.points.terms, size, room.points.direct)
+    lookup = Lookup(source.matrix, places, places)
+    return Block(room.values[:rows], room.slots[:size], room.diagonal, room.formula, points, lookup)
+
+
+@subroutine()
+def _start(state: State, unit: Program, C: float, folds: Array, left_out: int) -> None:
+    """Fewer rows get a larger C. One with no room never moves, yet its residual is kept."""
+    kept = size = len(state.beta)
+    for fold in folds:
+        kept -= fold == left_out >= 0
+    for i in range(size):
+        factor = 0.0 if left_out >= 0 and folds[i] == left_out else C * (size / kept)
+        state.beta[i], state.residual[i] = 0.0, unit.targets[i]
+        state.low[i], state.high[i] = unit.low[i] * factor, unit.high[i] * factor
+
+
+@subroutine()
+def _measure(state: State, targets: Array, level: float, steps: int, facts: Array) -> None:
+    """The objective and its gap are those of a classifier."""
+    top, bottom, gap, squared_norm, total = -np.inf, np.inf, 0.0, 0.0, 0.0
+    for i in range(len(targets)):
         rise, fall = offsets(state, i)
         top, bottom = max(top, state.residual[i] + rise), min(bottom, state.residual[i] + fall)
-        error = state.residual[i] - facts[INTERCEPT]
+        error = state.residual[i] - level
         loss = max(state.high[i] * error, state.low[i] * error)
-        facts[DUALITY_GAP] += loss - state.beta[i] * error
-        facts[SQUARED_NORM] += state.beta[i] * (signs[i] - state.residual[i])
-        facts[OBJECTIVE] += loss
-    facts[OBJECTIVE] += facts[SQUARED_NORM] / 2
-    facts[VIOLATION] = max(top - bottom, 0.0)
+        gap, total = gap + (loss - state.beta[i] * error), total + loss
+        squared_norm += state.beta[i] * (targets[i] - state.residual[i])
+    facts[SOLVED], facts[STEPS], facts[INTERCEPT] = 1.0, steps, level
+    facts[VIOLATION], facts[DUALITY_GAP] = max(top - bottom, 0.0), gap
+    facts[OBJECTIVE], facts[SQUARED_NORM] = total + squared_norm / 2, squared_norm

@@ -36,12 +36,12 @@ def pack(X: Strided, rows: Array, centre: Array, scale: float, dtype: Any, direc
         aligned((groups, X.columns, width), dtype, zero=False),
         np.empty(groups * width, dtype),
     )
-    _gather(X, rows, centre, scale, values, terms)
+    gather(X, rows, centre, scale, values, terms)
     return Pack(values, terms, len(rows), direct)
 
 
 @kernel(fastmath=("contract",))
-def _gather(
+def gather(
     X: Strided, rows: Array, centre: Array, scale: float, values: Array, terms: Array
 ) -> None:
     groups, features, width = values.shape

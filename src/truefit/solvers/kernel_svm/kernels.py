@@ -21,7 +21,7 @@ from truefit.solvers.points import Points
 
 _THREAD_CYCLES = 400_000  # work that repays handing it to a thread
 _CALL_CYCLES = 100_000_000  # work between chances for Ctrl-C
-_LAZY_FEATURES = 64  # up to here, a row of a block costs little more alone than in a tile
+_LAZY_FEATURES = 64
 _INDEX_POINTS = 4096  # targets whose running inner products stay in L1
 _CANCELLING = 1e6  # squared distance from the centre, in widths of the kernel
 
@@ -29,14 +29,29 @@ _CANCELLING = 1e6  # squared distance from the centre, in widths of the kernel
 Indexes = list[tuple[int, sparse.Index]]  # of consecutive targets, each with its first
 
 
+NO_FORMULA = Formula(RBF, 0.0)
+
+
+class Lookup(NamedTuple):
+    """Value (i, j) is `matrix[rows[i], columns[j]]`, unless the matrix is empty."""
+
+    matrix: Array
+    rows: Array
+    columns: Array
+
+
 class Block(NamedTuple):
-    """The kernel matrix of a working set. Row i is `values[slots[i]]`; -1 means not made yet."""
+    """The kernel matrix of a working set. Row i is `values[slots[i]]`.
+
+    A slot of -1 means that the row is still to be looked up, or else made from the points.
+    """
 
     values: Array
     slots: Array
     diagonal: Array
     formula: Formula
     points: dense.Pack
+    lookup: Lookup
 
 
 class Kernel(Protocol):
@@ -78,11 +93,16 @@ def _one_each(size: int) -> tuple[Array, Array]:
     return frozen(np.arange(size + 1), np.uint64), frozen(np.zeros(size), np.uint32)
 
 
-def ready_block(values: Array, count: int) -> Block:
-    diagonal = np.zeros(values.shape[1])
-    diagonal[:count] = values.diagonal()[:count]
+def block_of_values(values: Array, slots: Array, diagonal: Array, lookup: Lookup) -> Block:
+    padded = np.zeros(values.shape[1])
+    padded[: len(diagonal)] = diagonal
     no_points = dense.Pack(np.empty((0, 0, 0), values.dtype), np.empty(0, values.dtype), 0, False)
-    return Block(values, np.arange(count), diagonal, Formula(RBF, 0.0), no_points)
+    return Block(values, slots, padded, NO_FORMULA, no_points, lookup)
+
+
+@lru_cache
+def _no_lookup(dtype: Any) -> Lookup:
+    return Lookup(frozen(np.empty((0, 0), dtype)), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def _shares(groups: int, cycles: float) -> list[slice]:
@@ -113,6 +133,11 @@ class DenseKernel:
     @property
     def cost(self) -> float:
         return (self.X.columns + 24) * np.dtype(self.dtype).itemsize / (16 * LANES)
+
+    @property
+    def makes_rows(self) -> bool:
+        """Whether a row of values costs little more alone than in a tile."""
+        return self.X.columns <= _LAZY_FEATURES
 
     @cached_property
     def exact(self) -> Self:
@@ -153,10 +178,11 @@ class DenseKernel:
     def block(self, rows: Array) -> Block:
         points, count = self.sources(rows), len(rows)
         values, slots = self.empty_matrix(count, points), np.full(count, -1)
-        if self.X.columns > _LAZY_FEATURES:
+        if not self.makes_rows:
             self.fill(points, points, values)
             slots = np.arange(count)
-        return Block(values, slots, self.formula.diagonal(points.terms), self.formula, points)
+        diagonal = self.formula.diagonal(points.terms)
+        return Block(values, slots, diagonal, self.formula, points, _no_lookup(self.dtype))
 
     def empty_matrix(self, rows: int, targets: dense.Pack) -> Array:
         """Room for `fill`, with some spare rows and columns at the end."""
@@ -239,7 +265,9 @@ class SparseKernel:
         points = self.sources(rows)
         targets = [(0, sparse.index(points, len(self.centre)))]
         self.fill(points, targets, values := self.empty_matrix(len(rows), targets))
-        return ready_block(values, len(rows))
+        return block_of_values(
+            values, np.arange(len(rows)), self.diagonal(rows), _no_lookup(self.dtype)
+        )
 
     def empty_matrix(self, rows: int, targets: Indexes) -> Array:
         return aligned((rows, targets[-1][0] + len(targets[-1][1].terms)), zero=False)

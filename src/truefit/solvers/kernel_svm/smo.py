@@ -14,9 +14,11 @@ from truefit.compute.simd import (
     LANES,
     fma,
     larger,
+    largest,
     load,
     load_doubles,
     position_of_largest,
+    rough_inverse,
     splat,
     store,
     tagged,
@@ -25,6 +27,7 @@ from truefit.solvers.kernel_svm.dense import fill_row
 from truefit.solvers.kernel_svm.kernels import Block
 
 BARRED = 1e300
+_MOSTLY_BOUND = 0.5  # share of the support at its bound, past which the betas grow with C
 _FLAT = 1e-12  # stands in for a curvature that is zero or negative
 
 
@@ -56,8 +59,14 @@ def _row(block: Block, i: int, used: int) -> tuple[int, int]:
     """Where row i starts, after making it if need be, and how many rows are then made."""
     if block.slots[i] < 0:
         block.slots[i] = used
-        points, at = block.points, used * block.values.shape[1]
-        fill_row(block.formula, points, i, points, (ZERO, len(points.values)), block.values, at)
+        points, (matrix, rows, columns) = block.points, block.lookup
+        if len(matrix):
+            stored, out = matrix[rows[i]], block.values[used]
+            for j in range(len(columns)):
+                out[j] = stored[np.uint64(columns[j])]
+        else:
+            at = used * block.values.shape[1]
+            fill_row(block.formula, points, i, points, (ZERO, len(points.values)), block.values, at)
         used += 1
     return block.slots[i] * block.values.shape[1], used
 
@@ -75,6 +84,7 @@ def optimise(
     """Optimise the members until their violation is under `goal`, or `share` of what it was.
 
     Updates beta, puts the members' new residuals in `residuals`, and returns the steps taken.
+    If the block has no room for a row that is needed, that counts as the `most` steps.
     """
     values, diagonal, count = block.values, block.diagonal, len(members)
     size = -(-count // LANES) * LANES
@@ -93,6 +103,9 @@ def optimise(
     for slot in block.slots:
         used += slot >= 0
     while steps < most:
+        if len(values) < min(count, used + 2):
+            steps = most
+            break
         i = min(position_of_largest(best), count - 1)
         gain = residual[i] + rise[i]
         row_i, used = _row(block, i, used)
@@ -101,10 +114,9 @@ def optimise(
         for at in range(0, size, LANES):
             excess = larger(gain - (load(residual, at) + load(fall, at)), 0.0)
             curvature = fma(load_doubles(values, row_i + at), -2.0, load(diagonal, at) + own)
-            best = larger(best, tagged(excess * excess / larger(curvature, flat) + 1e-200, at))
-            worst = larger(worst, tagged(excess + 1e-200, at))
-        j, least = position_of_largest(best), position_of_largest(worst)
-        violation = gain - (residual[least] + fall[least])
+            promise = fma(excess * excess, rough_inverse(larger(curvature, flat)), 1e-200)
+            best, worst = larger(best, tagged(promise, at)), larger(worst, excess)
+        j, violation = position_of_largest(best), largest(worst)
         goal = max(goal, share * violation) if steps == 0 else goal
         if not violation > goal or j >= count:
             break
@@ -136,3 +148,16 @@ def _step(state: State, up: int, down: int, length: float) -> float:
     beta[up] = ceiling if length == headroom else beta[up] + length
     beta[down] = floor if length == legroom else beta[down] - length
     return length
+
+
+@kernel()
+def raise_c(state: State, targets: Array, factor: float) -> None:
+    """Betas at their bounds mostly stay there, so if they are the majority, all grow with C."""
+    beta, residual, low, high, _ = state
+    support = bound = 0
+    for i in range(len(beta)):
+        support += beta[i] != 0
+        bound += beta[i] != 0 and (beta[i] == low[i] or beta[i] == high[i])
+        low[i], high[i] = low[i] * factor, high[i] * factor
+    for i in range(len(beta) if bound > _MOSTLY_BOUND * support else 0):
+        beta[i], residual[i] = beta[i] * factor, targets[i] - (targets[i] - residual[i]) * factor

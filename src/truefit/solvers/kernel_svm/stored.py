@@ -7,7 +7,7 @@ import numpy as np
 from truefit.compute.compile import Array, frozen, kernel
 from truefit.compute.matrices import Compressed, aligned, round_up
 from truefit.compute.simd import LANES
-from truefit.solvers.kernel_svm.kernels import Block, ready_block
+from truefit.solvers.kernel_svm.kernels import Block, Lookup, block_of_values
 
 
 class StoredKernel:
@@ -38,8 +38,8 @@ class StoredKernel:
 
     def block(self, rows: Array) -> Block:
         values = aligned((len(rows), round_up(len(rows), 2 * LANES)), self.dtype)
-        copy_block(frozen(self.matrix), self.sources(rows), rows, values)
-        return ready_block(values, len(rows))
+        lookup = Lookup(frozen(self.matrix), self.sources(rows), rows)
+        return block_of_values(values, np.full(len(rows), -1), self.diagonal(rows), lookup)
 
     def expand(self, sources: Array, coefs: Compressed, targets: Array, outputs: int) -> Array:
         out = np.zeros((outputs, self.matrix.shape[1]))
@@ -69,14 +69,6 @@ class CachedKernel(StoredKernel):
             self.slots[missing] = self.used + np.arange(len(missing))
             self.used += len(missing)
         return super().sources(rows)
-
-
-@kernel()
-def copy_block(matrix: Array, slots: Array, columns: Array, out: Array) -> None:
-    for i in range(len(slots)):
-        row = matrix[slots[i]]
-        for j in range(len(columns)):
-            out[i, j] = row[np.uint64(columns[j])]
 
 
 @kernel(fastmath=("contract",))

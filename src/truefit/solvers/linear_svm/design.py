@@ -25,7 +25,7 @@ class Design(NamedTuple):
     def row_cost(self) -> float:
         """Rough cycles that one row adds to one iteration."""
         filled = len(self.sparse.values) / self.dense.rows
-        return _sparse_cost(filled) if filled else _dense_cost(self.dense.columns)
+        return _sparse_cost(filled) if filled else dense_cost(self.dense.columns)
 
     def matrix(self) -> Any:
         values, rows, columns, _, _ = self.dense
@@ -36,7 +36,7 @@ class Design(NamedTuple):
         return sparse.csr_array(parts, shape=(rows, columns))
 
 
-def _dense_cost(columns: int) -> float:
+def dense_cost(columns: int) -> float:
     return 25 + columns + columns**2 / 24
 
 
@@ -54,7 +54,7 @@ def from_matrix(Z: Any) -> Design:
 def from_points(points: Points, rows: Array, centre: Array | None = None) -> tuple[Design, Array]:
     """The design of these rows, which may repeat, and the centre that was taken from them."""
     count, columns = points.X.shape
-    if centre is None and _sparse_cost(points.filled.sum() / count + 1) < _dense_cost(columns + 1):
+    if centre is None and _sparse_cost(points.filled.sum() / count + 1) < dense_cost(columns + 1):
         X = points.compressed[rows]
         ends = X.indptr[1:]
         values, positions = np.insert(X.data, ends, 1.0), np.insert(X.indices, ends, columns)
