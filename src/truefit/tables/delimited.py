@@ -23,6 +23,7 @@ from truefit.tables.shortcut import read_quickly
 from truefit.tables.trimming import trim
 
 _PARSE_BYTES = 1 << 20  # one thread's share of a block at a time
+_COLUMN_BYTES = 4 << 10  # or this for each column, since every share gives each a chunk
 _SAMPLE_BYTES = 256 << 10  # of very wide rows, a few are enough
 _LEAST_SAMPLED = 30  # rows, which leaves room for titles
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space", "|": "pipe"}
@@ -160,7 +161,7 @@ def _parse(
 
 def _parse_any_block(block: bytes, width: int, dialect: Dialect, source: str) -> pa.Table:
     try:
-        return _parse_block(block, dialect, width, _PARSE_BYTES)
+        return _parse_block(block, dialect, width, max(_PARSE_BYTES, _COLUMN_BYTES * width))
     except pa.ArrowInvalid:  # a row with more cells than the header, or a very long one
         widths = list(map(len, dialect.rows(block)))
     check_cells(len(widths), max(width, *widths), source)

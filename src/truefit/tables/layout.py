@@ -13,6 +13,7 @@ from truefit.tables.markers import MARKERS
 from truefit.tables.options import ReadOptions
 
 SAMPLE_ROWS = 200
+_BODY_ROWS = 40  # the last of them, which are taken to be records
 
 _VALUE = re.compile(
     r"[-+−(]?[$€£¥]? ?[-+]?[.,]?\d[\d\s.,:/'’T+-]*(e[-+]?\d+)?\)?( ?[%$€£Z]| [ap]m)?|true|false",
@@ -41,7 +42,7 @@ class _Sample:
 
     def __init__(self, rows: list[Row]) -> None:
         used = [row for row in rows if any(row)]
-        self.rows, self.body = rows, used[len(used) // 2 :][-40:]
+        self.rows, self.body = rows, used[len(used) // 2 :][-_BODY_ROWS:]
         self.fill = median_low(map(filled, self.body))
         self.value_columns = []
         for column in range(max(map(len, self.body))):
