@@ -154,4 +154,5 @@ def _difference(run: Scored, best: Scored, metric: str) -> Difference:
     if run.evaluation.task == "classification":  # agreeing on few rows is no proof of a tie
         error = math.hypot(error, 1 / run.cuts.count)
     value = run.evaluation.scores[metric].value - best.evaluation.scores[metric].value
-    return Difference(value, value - reach(own) * error, value + reach(own) * error)
+    margin = reach(own.freedom) * error
+    return Difference(value, value - margin, value + margin)

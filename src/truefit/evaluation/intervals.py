@@ -1,8 +1,8 @@
 """From a score and its standard error to a 95% interval.
 
-The aim is the score, on new rows, of the model fitted on all rows. Resampling sees only how the
-test rows vary. The fitted models vary too, and share their rows, so every interval is widened.
-The constants are held to their coverage and width by benchmarks/suites/coverage.py.
+The aim is the score, on new rows, of the model fitted on all rows. The replicates show only how
+the test rows vary. The fitted models vary too, and share their rows, so every interval is
+widened. The constants are held to their coverage and width by benchmarks/suites/coverage.py.
 """
 
 import math
@@ -22,6 +22,7 @@ _FROM_MORE_ROWS = 8.0
 # is 1.4 for squared normal errors. Even losses hide no tail; very uneven ones have shown theirs.
 _UNEVENNESS, _REACH_UP = (0.7, 1.3, 2.0, 3.0, 5.0), (1.15, 1.35, 1.72, 1.55, 1.05)
 _REACH_DOWN = 1.05
+_FREEDOM_PER_TRIAL = 2  # a standard error that rests on a small class is itself unsure
 _EXACT = 1e-20  # a loss below this share of the baseline's is rounding
 
 Transform = Callable[[Any], Any]
@@ -41,15 +42,15 @@ def as_loss(measure: Measure, value: float) -> tuple[Transform, Transform]:
     return _SAME
 
 
-def reach(found: Replicates) -> float:
+def reach(freedom: float) -> float:
     """How many standard errors an interval spans on each side."""
-    return _WIDENING * float(special.stdtrit(found.freedom, 0.975))
+    return _WIDENING * float(special.stdtrit(freedom, 0.975))
 
 
 def interval(
     measure: Measure, value: float, baseline: float, found: Replicates, cuts: Cuts, trials: float
 ) -> tuple[float, float]:
-    """`trials` is how many independent rows a share rests on, should resampling not tell."""
+    """`trials` is how many independent rows a share rests on."""
     metric, transforms = measure.metric, as_loss(measure, value)
     to_loss, back = transforms
     error = found.standard_error(to_loss)
@@ -58,16 +59,19 @@ def interval(
     least, most = metric.range if metric else (-math.inf, math.inf)
     if metric and metric.task == "classification" and metric.greater_is_better:
         span = most - least
-        shares = _of_share((value - least) / span, error / span, reach(found), trials)
+        z = reach(min(found.freedom, _FREEDOM_PER_TRIAL * trials))
+        shares = _of_share((value - least) / span, error / span, z, trials)
         low, high = (least + span * share for share in shares)
     elif math.isnan(error):  # too few rows to show any variation
         low, high = least, most
     elif metric and (transforms is not _SAME or not metric.greater_is_better):
         loss, trivial = to_loss(np.array([value, baseline]))
-        low, high = sorted(back(np.array(_of_loss(loss, error, trivial, reach(found), cuts))))
+        low, high = sorted(
+            back(np.array(_of_loss(loss, error, trivial, reach(found.freedom), cuts)))
+        )
     else:
         # With no variation to go by, a few unseen rows may still be as bad as the baseline.
-        margin = reach(found) * error or abs(value - baseline) * _unseen_share(cuts)
+        margin = reach(found.freedom) * error or abs(value - baseline) * _unseen_share(cuts)
         low, high = value - margin, value + margin
     return float(min(max(low, least), value)), float(max(min(high, most), value))
 

@@ -158,7 +158,7 @@ def _add_classes(result: Evaluation, truth: Target, counts: LabelCounts, positiv
 
 
 def _trials(measure: Measure, result: Evaluation, truth: Target, positive: int) -> int:
-    """The rows that a share of exactly 0 or 1 rests on."""
+    """The rows that a share rests on."""
     if truth.labels is None or measure.name == "accuracy":
         return result.n_rows
     if measure.options.get("average") != "binary":
