@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from tests.strategies import seeds
 from truefit.compute.compile import kernel
 from truefit.compute.doubled import less_product, quotient
 from truefit.compute.gram import DEPTH, add_panel, empty_gram, empty_panel, pack
 from truefit.compute.matrices import strided
-from truefit.compute.simd import exp2, lanes_of, load, store
+from truefit.compute.simd import exp2, lanes_of, load, rough_inverse, store
 
 
 @kernel()
@@ -42,9 +43,21 @@ def test_a_panels_gram_matrix_is_exact_on_whole_numbers(rows, columns, order, st
     assert np.array_equal(np.triu(gram[:columns, :columns]), np.triu(X[3:].T @ X[3:]))
 
 
-@given(st.integers(0, 2**32 - 1))
+@given(seeds)
 def test_doubled_arithmetic_keeps_thirty_digits(seed):
     pairs = [(x, x * 2.0**-54 * 0.77) for x in np.random.default_rng(seed).uniform(1, 2, 3)]
     a, b, c = (sum(map(Fraction, pair)) for pair in pairs)
     for found, exact in zip(doubled_steps(*pairs), (a - b * c, a / b), strict=True):
         assert abs(sum(map(Fraction, found)) - exact) < 1e-30
+
+
+@kernel()
+def invert_roughly(values):
+    for at in range(0, len(values), lanes_of(values)):
+        store(values, at, rough_inverse(load(values, at)))
+
+
+def test_the_rough_inverse_is_within_an_eighth():
+    values = np.logspace(-200, 200, 16_000)
+    invert_roughly(inverses := values.copy())
+    assert_allclose(inverses * values, 1, rtol=0.125)

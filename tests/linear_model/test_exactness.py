@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from tests import rational
+from tests.strategies import seeds
 from truefit.linear_model import LinearRegression, Ridge
-
-seeds = st.integers(0, 2**32 - 1)
 
 # Digits that exact arithmetic gets from the float64 inputs, and the polynomial's degree.
 NIST = {

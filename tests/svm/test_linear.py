@@ -9,6 +9,7 @@ from sklearn import svm as peer
 from sklearn.datasets import load_iris
 
 from benchmarks.judge import duality_gap, hinge_objective
+from tests.strategies import seeds
 from truefit.svm import SVC, SVR
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -32,7 +33,6 @@ def awkward(seed, rows, columns):
     return X, score, score > np.quantile(score, rng.choice([0.5, 0.95])), weights
 
 
-seeds = st.integers(0, 2**32 - 1)
 shapes = st.sampled_from([(4, 1), (30, 2), (12, 30), (300, 8), (40, 90), (6000, 5)])
 
 
@@ -129,6 +129,14 @@ def test_many_small_pairs_prove_their_optima_too(seed, shape, C):
     X, score, _, weights = awkward(seed, *shape)
     y = np.argsort(np.argsort(score)) * 4 // len(score)
     assert duality_gap(SVC(kernel="linear", C=C).fit(X, y, weights), X, y, weights) <= 1e-6
+
+
+@pytest.mark.parametrize("seed", [21, 174, 377, 25000])
+def test_a_huge_c_on_classes_that_overlap_gives_no_false_alarm(seed):
+    X, score, _, weights = awkward(seed, 30, 2)
+    y = np.argsort(np.argsort(score)) * 4 // len(score)
+    model = SVC(kernel="linear", C=1e9).fit(X, y, weights)
+    assert max(duality_gap(model, X, y, weights), model.gap_) <= 1e-6
 
 
 @pytest.mark.parametrize("label", [0, 1])

@@ -28,15 +28,21 @@ intrinsic: Any = numba.extending.intrinsic
 settings: Any = numba.config
 
 
-def kernel(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function]:
+def kernel(
+    *, fastmath: Iterable[str] = (), allocates: bool = False
+) -> Callable[[Function], Function]:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible.
 
     Division by zero gives infinity or NaN, as in NumPy. Return only numbers and plain tuples:
     wrapping an array runs Python code, and a Ctrl-C that lands there becomes a SystemError.
+
+    Counting references to arrays can cost more than a short loop does, so it is off, and with it
+    the making of arrays ("NRT required but not enabled"), unless the kernel `allocates`. Such a
+    kernel must not take an array back from a subroutine, which has not counted it.
     """
 
     def compiled(function: Function) -> Function:
-        dispatcher = _jit(function, fastmath)
+        dispatcher = _jit(function, fastmath, _nrt=allocates)
         with suppress(OSError):  # no source files to read
             dispatcher._cache = KernelCache(function)
         return cast(Function, dispatcher)
@@ -48,7 +54,8 @@ def subroutine(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function
     """Compile a function that only kernels call. It is inlined into them, and cached with them."""
 
     def compiled(function: Function) -> Function:
-        return cast(Function, _jit(function, fastmath, no_cpython_wrapper=True, forceinline=True))
+        options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+        return cast(Function, _jit(function, fastmath, **options))
 
     return compiled
 

@@ -55,7 +55,7 @@ def _convert(source: Array, out: Array) -> None:
         out[i] = source[i]
 
 
-@kernel()
+@kernel(allocates=True)
 def pack_scattered(source: Scattered, first: int, rows: int, panel: Array, offset: int) -> None:
     """As `gram.pack` with no offset, a strip at a time through a float64 stage."""
     stage = np.empty(LANES * DEPTH)

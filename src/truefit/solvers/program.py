@@ -78,6 +78,7 @@ class Solution:
     iterations: int
     status: Status
     weights: Array | None = None  # sum of beta_i x_i, from a linear solver, free of cancellation
+    residual: Array | None = None  # targets - K beta, from a kernel solver
 
 
 def feasible_part(beta: Array) -> Array:

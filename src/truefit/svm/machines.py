@@ -46,9 +46,16 @@ class Machines(NamedTuple):
             return parts[0]
         numbers, intercepts, gaps, steps, weights, statuses, supports = zip(*parts, strict=True)
         order = np.argsort(np.concatenate(numbers))
+
+        def in_order(field: Sequence[Array]) -> Array:
+            return np.concatenate(field)[order]
+
         return cls(
-            *(np.concatenate(field)[order] for field in (numbers, intercepts, gaps, steps)),
-            weights=None if weights[0] is None else np.concatenate(weights)[order],
-            statuses=frozenset().union(*statuses),
-            support=Support(*map(np.concatenate, zip(*supports, strict=True))),
+            in_order(numbers),
+            in_order(intercepts),
+            in_order(gaps),
+            in_order(steps),
+            None if weights[0] is None else in_order(weights),
+            frozenset().union(*statuses),
+            Support(*map(np.concatenate, zip(*supports, strict=True))),
         )

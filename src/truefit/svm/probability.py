@@ -11,6 +11,7 @@ FOLDS = 5
 # classes too unsure, at up to twice the held-out log loss.
 _SOFTENING = 0.3
 _FURTHEST = 6  # mean deviations from the centre: a wilder value would flatten the whole sigmoid
+_TAME, _FEW_WILD = 3.0, 2  # more than so few values within so many margins are not wild
 _LEAST_SLOPE = 0.01  # where the values tell nothing, they still decide between equal classes
 
 
@@ -59,67 +60,82 @@ def fit_sigmoids(
 
 
 @subroutine()
+def _moments(values: Array, low: float, high: float) -> tuple[float, float]:
+    """The mean and mean deviation of the values, each drawn in to lie between the bounds."""
+    total = deviation = 0.0
+    for value in values:
+        total += min(max(value, low), high)
+    for value in values:
+        deviation += abs(min(max(value, low), high) - total / len(values))
+    return total / len(values), deviation / len(values) + 1e-300
+
+
+@subroutine()
 def _standardise(values: Array) -> tuple[float, float]:
     """In place, with the wild ones drawn in. A small C leaves the values a tiny spread."""
-    centre, spread = 0.0, np.inf
+    low, high, spread = -np.inf, np.inf, np.inf
     for _ in range(30):
-        low, high, total, deviation = (
-            centre - _FURTHEST * spread,
-            centre + _FURTHEST * spread,
-            0.0,
-            0.0,
-        )
-        for value in values:
-            total += min(max(value, low), high)
-        for value in values:
-            deviation += abs(min(max(value, low), high) - total / len(values))
-        centre, before, spread = total / len(values), spread, deviation / len(values) + 1e-300
+        before, (centre, spread) = spread, _moments(values, low, high)
+        low, high = centre - _FURTHEST * spread, centre + _FURTHEST * spread
         if spread > 0.9 * before:
             break
+    # Where most values tie on one margin, the others look wild, but they are all there is to go on.
+    tame = 0
+    for value in values:
+        tame += abs(value) < _TAME and not low <= value <= high
+    if tame > _FEW_WILD:
+        low, high = min(low, -_TAME), max(high, _TAME)
+        centre, spread = _moments(values, low, high)
     for i in range(len(values)):
-        values[i] = min(max((values[i] - centre) / spread, -_FURTHEST), _FURTHEST)
+        values[i] = (min(max(values[i], low), high) - centre) / spread
     return centre, spread
 
 
 @kernel()
-def _fit_each(
-    starts: Array, all_values: Array, all_signs: Array, all_weights: Array, out: Array
-) -> None:
-    """Damped Newton steps on the log loss, against softened targets."""
+def _fit_each(starts: Array, values: Array, signs: Array, weights: Array, out: Array) -> None:
     for p in range(len(out)):
         span = slice(starts[p], starts[p + 1])
-        values, signs, weights, ups = all_values[span], all_signs[span], all_weights[span], 0.0
-        for i in range(len(values)):
-            ups += weights[i] * (signs[i] > 0)
-        downs, (centre, spread) = len(values) - ups, _standardise(values)
-        slope, level = _LEAST_SLOPE, (prior := np.log((ups + 1) / (downs + 1)))
-        for _ in range(100):
-            by_slope = by_level = both = 0.0
-            slopes = levels = 1e-12
-            for i in range(len(values)):
-                chance = 1 / (1 + np.exp(-slope * values[i] - level))
-                excess = chance - (
-                    1 - _SOFTENING / (ups + 1) if signs[i] > 0 else _SOFTENING / (downs + 1)
-                )
-                bend, value = weights[i] * chance * (1 - chance), values[i]
-                by_slope, by_level = (
-                    by_slope + weights[i] * excess * value,
-                    by_level + weights[i] * excess,
-                )
-                slopes, both, levels = (
-                    slopes + bend * value * value,
-                    both + bend * value,
-                    levels + bend,
-                )
-            size = slopes * levels - both * both
-            turn, lift = (
-                (levels * by_slope - both * by_level) / size,
-                (slopes * by_level - both * by_slope) / size,
-            )
-            length = abs(turn) + abs(lift)
-            slope, level = slope - turn / max(length, 1.0), level - lift / max(length, 1.0)
-            if not length > 1e-6:
-                break
+        centre, spread = _standardise(values[span])
+        slope, level, prior = _fit_one(values[span], signs[span], weights[span])
         if not slope > _LEAST_SLOPE or spread < 1e-12 * (1 + abs(centre)):
             slope, level, spread = _LEAST_SLOPE, prior, max(spread, 1e-12)
         out[p, 0], out[p, 1] = -slope / spread, slope * centre / spread - level
+
+
+@subroutine()
+def _fit_one(values: Array, signs: Array, weights: Array) -> tuple[float, float, float]:
+    """Newton steps on the log loss. Returns the slope, the level, and the prior's level."""
+    ups = 0.0
+    for i in range(len(values)):
+        ups += weights[i] * (signs[i] > 0)
+
+    downs = len(values) - ups
+    up_target, down_target = 1 - _SOFTENING / (ups + 1), _SOFTENING / (downs + 1)
+    prior = np.log((ups + 1) / (downs + 1))
+    slope, level, turn, lift, best = 0.0, prior, 0.0, 0.0, np.inf
+    for _ in range(200):
+        loss = by_slope = by_level = both = 0.0
+        slopes = levels = 1e-12
+        for i in range(len(values)):
+            value, target = values[i], up_target if signs[i] > 0 else down_target
+            logit = slope * value + level
+            odds = np.exp(-abs(logit))
+            chance = (1.0 if logit > 0 else odds) / (1 + odds)
+            loss += weights[i] * (np.log(1 + odds) + max(logit, 0.0) - target * logit)
+            excess, bend = weights[i] * (chance - target), weights[i] * chance * (1 - chance)
+            by_slope += excess * value
+            by_level += excess
+            slopes += bend * value * value
+            both += bend * value
+            levels += bend
+        if loss > best:  # the last step went too far, so half of it is taken back
+            turn, lift = turn / 2, lift / 2
+            slope, level = slope + turn, level + lift
+        else:
+            best, size = loss, slopes * levels - both * both
+            turn = (levels * by_slope - both * by_level) / size
+            lift = (slopes * by_level - both * by_slope) / size
+            slope, level = slope - turn, level - lift
+        if not abs(turn) + abs(lift) > 1e-5:
+            break
+    return slope, level, prior

@@ -16,7 +16,7 @@ from truefit.compute.matrices import Strided, aligned, round_up, strided
 from truefit.compute.simd import TAGS
 from truefit.compute.threads import parallel_map
 from truefit.solvers.kernel_svm import dense
-from truefit.solvers.kernel_svm.kernels import NO_FORMULA, Block, DenseKernel, Lookup
+from truefit.solvers.kernel_svm.kernels import NO_FORMULA, Block, DenseKernel, Lookup, new_scratch
 from truefit.solvers.kernel_svm.smo import State, offsets, optimise, raise_c
 from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits
 from truefit.solvers.kernel_svm.working_set import intercept
@@ -63,6 +63,14 @@ class _Source(NamedTuple):
     diagonal: Array
 
 
+class _Room(NamedTuple):
+    """Arrays for the longest program."""
+
+    block: Block
+    state: Array
+    members: Array
+
+
 def usual_limits(base: Any, sizes: Array) -> Limits:
     longest = TAGS if _is_lazy(base) else WHOLE_ROWS
     rows = np.minimum(sizes, WHOLE_ROWS**2 // sizes) * (sizes <= longest)
@@ -88,20 +96,22 @@ def solve_batch(
     if not sizes.any() or (source := _source(base, problems, sizes, memory)) is None:
         return answers
     width = dense.tile_width(base.dtype)
-    size, room = round_up(int(sizes.max()), width), int(limits.rows.max())
+    size, made = round_up(int(sizes.max()), width), int(limits.rows.max())
     formula, direct = (base.formula, base.direct) if source.X.columns else (NO_FORMULA, False)
 
     def run(span: slice) -> None:
         packed = aligned((size // width, source.X.columns, width), base.dtype, zero=False)
         block = Block(
-            aligned((room, size), base.dtype, zero=not source.X.columns),
+            aligned((made, size), base.dtype, zero=not source.X.columns),
             np.empty(size, np.int64),
             np.zeros(size),
             formula,
             dense.Pack(packed, np.empty(size, base.dtype), size, direct),
             Lookup(source.matrix, source.places, source.places),
+            new_scratch(size),
         )
-        _solve(source, problems, span.start, span.stop, Cs, tol, limits, block, answers)
+        room = _Room(block, np.empty((4, size)), np.arange(size))
+        _solve(source, problems, span.start, span.stop, Cs, tol, limits, room, answers)
 
     solves = len(Cs) + (5 if len(problems.folds) else 0)
     work = float((sizes + 100) @ limits.rows) * solves
@@ -138,10 +148,10 @@ def _solve(
     Cs: Array,
     tol: float,
     limits: Limits,
-    room: Block,
+    room: _Room,
     answers: Answers,
 ) -> None:
-    scratch, everyone = np.empty((4, len(room.slots))), np.arange(len(room.slots))
+    scratch = room.state
     for p in range(first, last):
         if not limits.rows[p]:
             continue
@@ -150,7 +160,10 @@ def _solve(
         unit = Program(
             whole.targets[start:stop], whole.low[start:stop], whole.high[start:stop], whole.epsilon
         )
-        block, members = _block(source, start, stop, limits.rows[p], room), everyone[:size]
+        block, members = (
+            _block(source, start, stop, limits.rows[p], room.block),
+            room.members[:size],
+        )
         state = State(
             scratch[0, :size], scratch[1, :size], scratch[2, :size], scratch[3, :size], unit.epsilon
         )
@@ -188,7 +201,8 @@ def _block(source: _Source, start: int, stop: int, rows: int, room: Block) -> Bl
         room.slots[i], room.diagonal[i] = -1, source.diagonal[start + i]
     points = dense.Pack(packed, room.points.terms, size, room.points.direct)
     lookup = Lookup(source.matrix, places, places)
-    return Block(room.values[:rows], room.slots[:size], room.diagonal, room.formula, points, lookup)
+    values, slots = room.values[:rows], room.slots[:size]
+    return Block(values, slots, room.diagonal, room.formula, points, lookup, room.scratch)
 
 
 @subroutine()

@@ -6,9 +6,9 @@ import numpy as np
 
 from truefit.compute.compile import ZERO, Array, kernel, subroutine
 from truefit.compute.matrices import Compressed, Strided, aligned
-from truefit.compute.simd import LANES, exp2, fma, lanes_of, load, load_doubles, store
+from truefit.compute.simd import LANES, exp2, fma, lanes_of, load, load_doubles, splat, store
 from truefit.compute.tiles import TILE_VECTORS, products, row_distances, row_products
-from truefit.solvers.kernel_svm.formula import Formula, apply
+from truefit.solvers.kernel_svm.formula import Formula, apply, value_of
 
 _SOURCE_BYTES = 1 << 18  # source points that stay in L2 while the targets stream past
 
@@ -40,7 +40,7 @@ def pack(X: Strided, rows: Array, centre: Array, scale: float, dtype: Any, direc
     return Pack(values, terms, len(rows), direct)
 
 
-@kernel(fastmath=("contract",))
+@kernel(fastmath=("contract",), allocates=True)
 def gather(
     X: Strided, rows: Array, centre: Array, scale: float, values: Array, terms: Array
 ) -> None:
@@ -64,7 +64,7 @@ def gather(
 
 @subroutine()
 def _operand(points: Pack, i: int) -> Any:
-    _, features, width = points.values.shape
+    features, width = points.values.shape[1], TILE_VECTORS * lanes_of(points.values)
     return points.values, i // width * features * width + i % width, 1, width
 
 
@@ -141,6 +141,30 @@ def spread(
             store(out, start + offset, fma(value, coef, load(out, start + offset)))
 
 
+@subroutine()
+def _add_tile(
+    formula: Formula, a: Pack, i: int, coefs: Array, b: Pack, group: int, tile: Array, out: Array
+) -> None:
+    """With one coefficient for each source, a tile's rows are summed in registers."""
+    features, lanes = b.values.shape[1], lanes_of(tile)
+    width, zero = TILE_VECTORS * lanes, splat(tile.dtype.type(0))
+    others = (b.values, group * features * width, lanes, width)
+    products(_operand(a, i), others, features, (tile, 0, width, lanes))
+    at = group * width
+    terms = load(b.terms, at), load(b.terms, at + lanes), load(b.terms, at + 2 * lanes)
+    one = two = three = zero
+    for row in range(min(LANES, a.size - i)):
+        term, coef, start = a.terms[np.uint64(i + row)], coefs[np.uint64(i + row)], row * width
+        one = fma(value_of(formula, load(tile, start), terms[0] + term), coef, one)
+        two = fma(value_of(formula, load(tile, start + lanes), terms[1] + term), coef, two)
+        three = fma(value_of(formula, load(tile, start + 2 * lanes), terms[2] + term), coef, three)
+    store(tile, 0, one)
+    store(tile, lanes, two)
+    store(tile, 2 * lanes, three)
+    for offset in range(0, width, LANES):
+        store(out, at + offset, load(out, at + offset) + load_doubles(tile, offset))
+
+
 @kernel()
 def expand(
     formula: Formula,
@@ -153,11 +177,15 @@ def expand(
     out: Array,
 ) -> None:
     """out += coefs' K(a, b), for groups `first` to `last` of `b`. Sums are float64."""
+    single = len(out) == 1 and coefs.starts[a.size] == a.size and not a.direct
     width = TILE_VECTORS * lanes_of(tile)
     chunk = max(_SOURCE_BYTES // (a.values.shape[1] * tile.itemsize * width), 2) * width
     for top in range(0, a.size, chunk):
         for group in range(first, last):
             for i in range(top, min(top + chunk, a.size), LANES):
+                if single:
+                    _add_tile(formula, a, i, coefs.values, b, group, tile, out)
+                    continue
                 _fill_tile(formula, a, i, b, group, tile, ZERO)
                 for row in range(min(LANES, a.size - i)):
                     spread(coefs, i + row, tile, row * width, width, out, group * width)

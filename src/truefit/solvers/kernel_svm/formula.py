@@ -5,7 +5,7 @@ and the others are (x'z + coef0)^degree and tanh(x'z + coef0). A point's term is
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,8 +50,8 @@ class Formula(NamedTuple):
         """`depth` is the length of the inner products, whose roundings add like a random walk."""
         growth = 1 + math.sqrt(depth) / 4
         if self.kind == RBF:  # z is either about as far out as x, or too far from x to count
-            return np.asarray((1 + growth) - (2 * growth) * terms.astype(np.float64))
-        return self.sizes(terms) * (growth * max(self.degree, 1))
+            return np.asarray((2 + growth) - (2 * growth) * terms.astype(np.float64))
+        return self.sizes(terms) * (1 + growth * max(self.degree, 1))
 
 
 @subroutine()
@@ -63,13 +63,18 @@ def apply(
     The other points' terms start at `terms[first]`.
     """
     for offset in range(0, count, lanes_of(values)):
-        inner = load(values, at + offset)
-        if formula.kind == RBF:
-            value = exp2(smaller(inner + (load(terms, first + offset) + term), 0.0))
-        elif formula.kind == SIGMOID:
-            value = 1.0 - 2.0 / (exp2(smaller((inner + formula.coef0) * _TO_BASE_TWO, 90.0)) + 1.0)
-        else:
-            value = inner * 0.0 + 1.0
-            for _ in range(formula.degree):
-                value = value * (inner + formula.coef0)
-        store(values, at + offset, value)
+        both = load(terms, first + offset) + term
+        store(values, at + offset, value_of(formula, load(values, at + offset), both))
+
+
+@subroutine()
+def value_of(formula: Formula, inner: Any, terms: Any) -> Any:
+    """A vector of kernel values, from inner products and the sums of the two points' terms."""
+    if formula.kind == RBF:
+        return exp2(smaller(inner + terms, 0.0))
+    if formula.kind == SIGMOID:
+        return 1.0 - 2.0 / (exp2(smaller((inner + formula.coef0) * _TO_BASE_TWO, 90.0)) + 1.0)
+    value = inner * 0.0 + 1.0
+    for _ in range(formula.degree):
+        value = value * (inner + formula.coef0)
+    return value

@@ -52,6 +52,12 @@ class Block(NamedTuple):
     formula: Formula
     points: dense.Pack
     lookup: Lookup
+    scratch: Array
+
+
+def new_scratch(size: int) -> Array:
+    """The spare vector keeps its rows out of each other's cache sets."""
+    return aligned((3, round_up(size, 2 * LANES) + LANES), zero=False)
 
 
 class Kernel(Protocol):
@@ -97,7 +103,7 @@ def block_of_values(values: Array, slots: Array, diagonal: Array, lookup: Lookup
     padded = np.zeros(values.shape[1])
     padded[: len(diagonal)] = diagonal
     no_points = dense.Pack(np.empty((0, 0, 0), values.dtype), np.empty(0, values.dtype), 0, False)
-    return Block(values, slots, padded, NO_FORMULA, no_points, lookup)
+    return Block(values, slots, padded, NO_FORMULA, no_points, lookup, new_scratch(len(slots)))
 
 
 @lru_cache
@@ -182,7 +188,8 @@ class DenseKernel:
             self.fill(points, points, values)
             slots = np.arange(count)
         diagonal = self.formula.diagonal(points.terms)
-        return Block(values, slots, diagonal, self.formula, points, _no_lookup(self.dtype))
+        lookup, scratch = _no_lookup(self.dtype), new_scratch(count)
+        return Block(values, slots, diagonal, self.formula, points, lookup, scratch)
 
     def empty_matrix(self, rows: int, targets: dense.Pack) -> Array:
         """Room for `fill`, with some spare rows and columns at the end."""

@@ -42,17 +42,17 @@ def _follow(
     known: Array | None,
 ) -> Iterator[Solution]:
     """By the full solver. If the betas for the first C are `known`, it begins with the second."""
-    program, start = unit.scaled(Cs[0]), known
+    program, start, residual = unit.scaled(Cs[0]), known, None
     worth_storing = len(Cs) > 1 + (known is not None) and quick.cost > _COSTLY
-    fits = matrix_fits(quick, len(rows), settings.memory)
+    fits, everyone = matrix_fits(quick, len(rows), settings.memory), np.arange(len(rows))
     stored = CachedKernel(quick, rows) if worth_storing and fits else None
     for k in range(known is not None, len(Cs)):
         if start is not None:
-            start = start.copy()
-            state = State(start, np.zeros(len(rows)), program.low, program.high, unit.epsilon)
-            raise_c(state, state.residual, Cs[k] / Cs[k - 1])
-        found = solve(stored, np.arange(len(rows)), program, settings, start) if stored else None
+            start, left = start.copy(), np.zeros(len(rows)) if residual is None else residual
+            state = State(start, left, program.low, program.high, unit.epsilon)
+            raise_c(state, unit.targets, Cs[k] / Cs[k - 1])
+        found = solve(stored, everyone, program, settings, start, residual) if stored else None
         if found is None or found.status is not Status.SOLVED:
-            found, stored = solve(kernel, rows, program, settings, start), None
+            found, stored = solve(kernel, rows, program, settings, start, residual), None
         yield found
-        start = found.beta
+        start, residual = found.beta, found.residual

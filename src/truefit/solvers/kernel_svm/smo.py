@@ -88,9 +88,7 @@ def optimise(
     """
     values, diagonal, count = block.values, block.diagonal, len(members)
     size = -(-count // LANES) * LANES
-    scratch = np.empty((3, size + LANES))
-    skip = -scratch.ctypes.data % (8 * LANES) // 8
-    residual, rise, fall = scratch[0, skip:], scratch[1, skip:], scratch[2, skip:]
+    residual, rise, fall = block.scratch[0], block.scratch[1], block.scratch[2]
     for i in range(size):
         residual[i], rise[i], fall[i] = 0.0, -BARRED, BARRED
         if i < count:

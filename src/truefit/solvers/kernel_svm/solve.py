@@ -64,17 +64,26 @@ def kernel_of(
 
 
 def solve(
-    kernel: Kernel, rows: Array, program: Program, settings: Settings, start: Array | None = None
+    kernel: Kernel,
+    rows: Array,
+    program: Program,
+    settings: Settings,
+    start: Array | None = None,
+    residual: Array | None = None,
 ) -> Solution:
-    """`program` has an entry for each of `rows` of the kernel. `start` is a feasible beta."""
+    """`program` has an entry for each of `rows` of the kernel.
+
+    `start` is a feasible beta, whose `residual` may be known too.
+    """
     tol, targets = settings.tol, program.targets - (level := program.level)
     beta = np.zeros(len(rows)) if start is None else start.copy()
-    state = State(beta, targets.copy(), program.low, program.high, program.epsilon)
+    first = targets.copy() if residual is None else residual - level
+    state = State(beta, first, program.low, program.high, program.epsilon)
     most_steps = np.inf if settings.max_iter < 0 else settings.max_iter
     quick, doubts = quickest(kernel, rows, (program.high - program.low).max(), _QUICK_DOUBT * tol)
     descent = Descent(quick, settings.shrinking, settings.memory, most_steps, settings.watch)
     descent.most_work = allowance = max(_LEAST_WORK, _FIRST_PASSES * len(rows) ** 2 * quick.cost)
-    if start is not None:
+    if start is not None and residual is None:
         state.residual[:] -= descent.effect(rows, beta, quick.targets(rows), len(rows))
     record, reach = _Record(), Reach.PART
     while True:
@@ -111,7 +120,8 @@ def solve(
             )
     failure = Status.OUT_OF_ITERATIONS if descent.steps >= most_steps else Status.STALLED
     status = Status.SOLVED if seen.violation <= tol else failure
-    return Solution(beta, intercept(state) + level, seen.violation, descent.steps, status)
+    found = Solution(beta, intercept(state) + level, seen.violation, descent.steps, status)
+    return replace(found, residual=state.residual + level)
 
 
 def _objective(state: State, targets: Array) -> float:

@@ -216,7 +216,7 @@ def _bend(sums: Array, mu: float, caution: float, factor: Array, extra: Array, s
     _move(step, 1.0, extra)
 
 
-@kernel()
+@kernel(allocates=True)
 def _compiled_path(
     block: Block, theta: Array, plan: Plan, scratch: Array
 ) -> tuple[float, int, float]:

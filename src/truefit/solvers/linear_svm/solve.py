@@ -8,7 +8,7 @@ from scipy import linalg
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
-from truefit.solvers.linear_svm.design import from_points
+from truefit.solvers.linear_svm.design import Design, from_points
 from truefit.solvers.linear_svm.interior_point import MOST_STEPS, PROMISED_GAP, Outcome, Plan
 from truefit.solvers.linear_svm.screening import minimise_screened
 from truefit.solvers.linear_svm.sweeps import Hinges
@@ -133,7 +133,22 @@ def _solve_hinges(
     theta = np.zeros(len(centre) + 1)
     plan = first_plan(float(np.abs(hinges.goals).sum()) / len(own), len(theta), max_iter)
     outcome, shares = minimise_screened(Z, hinges, theta, plan)
+    if not outcome.gap <= PROMISED_GAP:
+        outcome = outcome._replace(
+            gap=min(_gap_as_it_stands(Z, hinges, theta, shares), outcome.gap)
+        )
     return to_solution(to_beta(own, hinges, shares, len(rows)), theta, centre, level, outcome, plan)
+
+
+def _gap_as_it_stands(Z: Design, hinges: Hinges, theta: Array, shares: Array) -> float:
+    """Where C dwarfs the penalty, the last step can spoil theta and yet find the right shares."""
+    (signs, goals, costs), matrix, weights = hinges, Z.matrix(), theta[:-1]
+    with np.errstate(all="ignore"):
+        excess, pull = signs * (matrix @ theta) - goals, (costs * signs * shares) @ matrix
+        gap = costs @ np.maximum(shares * excess, (shares - 1) * excess)
+        gap += np.square(weights - pull[:-1]).sum() / 2 + abs(pull[-1]) * (1 + abs(theta[-1]))
+        relative = gap / (weights @ weights / 2 + costs @ np.maximum(-excess, 0.0))
+    return float(relative) if relative >= 0 else np.inf
 
 
 def first_plan(typical_goal: float, size: int, max_iter: int) -> Plan:
