@@ -75,14 +75,10 @@ def violation(model: Any, X: Any, y: np.ndarray, weights: Any = None, most: int 
     """The most that any pair of rows breaks the optimality conditions by, in `most` machines."""
     seen = X if weights is None else X[weights > 0]
     variance = seen.multiply(seen).mean() - seen.mean() ** 2 if sparse.issparse(X) else seen.var()
-    gamma = {"scale": 1 / X.shape[1] / variance, "auto": 1 / X.shape[1]}.get(
-        model.gamma, model.gamma
-    )
-    worst, epsilon, everything = (
-        0.0,
-        getattr(model, "epsilon", 0.0),
-        list(machines(model, y, weights)),
-    )
+    scale = 1 / X.shape[1] / variance if variance else 1.0
+    gamma = {"scale": scale, "auto": 1 / X.shape[1]}.get(model.gamma, model.gamma)
+    worst, epsilon = 0.0, getattr(model, "epsilon", 0.0)
+    everything = list(machines(model, y, weights))
     for rows, targets, beta, low, high in everything[:: len(everything) // most + 1]:
         _require_feasible(beta, low, high)
         support, residual = np.flatnonzero(beta), targets.astype(np.float64)
@@ -94,7 +90,7 @@ def violation(model: Any, X: Any, y: np.ndarray, weights: Any = None, most: int 
         slack = 1e-12 * (high - low)
         gains = (residual - np.where(beta >= 0, epsilon, -epsilon))[beta < high - slack]
         losses = (residual - np.where(beta > 0, epsilon, -epsilon))[beta > low + slack]
-        worst = max(worst, gains.max() - losses.min())
+        worst = float(np.maximum(worst, gains.max() - losses.min()))  # NaN stays
     return worst
 
 

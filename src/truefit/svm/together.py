@@ -9,7 +9,7 @@ from truefit.solvers.kernel_svm import batch
 from truefit.solvers.linear_svm.design import dense_cost
 from truefit.solvers.program import Status
 from truefit.svm.machines import Machines, Support
-from truefit.svm.trainers import FEW_COLUMNS, POLISHED_ROWS, LinearTrainer, Trainer
+from truefit.svm.trainers import POLISHED_ROWS, LinearTrainer, Trainer
 
 _EXACT_TOL = 1e-10
 _SOUND_GAP = 1e-7
@@ -24,7 +24,7 @@ def is_worth_batching(trainer: Trainer, sizes: Array, *, calibrated: bool) -> bo
     if trainer.settings.max_iter >= 0 or sizes.min() > TAGS:
         return False
     if len(sizes) == 1 and not calibrated:
-        narrow = isinstance(trainer, LinearTrainer) and trainer.columns <= FEW_COLUMNS
+        narrow = isinstance(trainer, LinearTrainer) and trainer.is_narrow(sizes[0])
         if narrow or sizes[0] > batch.WHOLE_ROWS:
             return False
     return trainer.doubt < trainer.settings.tol

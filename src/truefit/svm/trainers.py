@@ -17,7 +17,7 @@ from truefit.solvers.linear_svm import solve as interior
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
 
-FEW_COLUMNS = 64
+_FEW_COLUMNS = 64
 _MOST_COLUMNS = {False: 2000, True: 1000}  # for the interior-point method, by sparsity: it is cubic
 _TRIAL_STEPS = 60  # for each row: SMO that needs more is crawling
 POLISHED_ROWS = 128
@@ -119,10 +119,15 @@ class LinearTrainer:
         squares = self.points.squares[self.points.squares > 0]
         return len(squares) > 0 and bool(squares.max() > _GRADED * np.median(squares))
 
+    def is_narrow(self, rows: int) -> bool:
+        """Whether so many rows go straight to the interior-point method."""
+        most = min(rows / 2, _MOST_COLUMNS[is_sparse(self.points.X)])
+        return self.columns <= max(_FEW_COLUMNS, most)
+
     def solve(self, rows: Array, program: Program, start: Array | None = None) -> Solution:
         X, most = self.points.X, self.settings.max_iter
         columns, fits = X.shape[1], X.shape[1] <= _MOST_COLUMNS[is_sparse(X)]
-        if columns <= FEW_COLUMNS or (fits and columns <= len(rows) / 2):
+        if self.is_narrow(len(rows)):
             return interior.solve(self.points, rows, program, most)
         rotatable = not is_sparse(X) and len(rows) < min(columns, _MOST_COLUMNS[False])
         if not (fits or rotatable):
