@@ -245,3 +245,13 @@ def test_easy_and_hard_pairs_of_any_length_all_reach_their_optimum(kernel):
     options = {"kernel": kernel, "gamma": 0.1, "decision_function_shape": "ovo", "tol": 1e-6}
     ours, theirs = SVC(**options).fit(given, y), peer.SVC(**options).fit(given, y)
     assert_allclose(ours.decision_function(given), theirs.decision_function(given), atol=0.02)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_float32_read_in_place_gives_the_model_of_its_float64_copy(kernel, monkeypatch):
+    X, y = classes(900, 6, 3)
+    X = (X + 1000).astype(np.float32)
+    copied = SVC(kernel=kernel).fit(X, y)
+    monkeypatch.setattr("truefit.solvers.points._CONVERTED_VALUES", 0)
+    in_place = SVC(kernel=kernel).fit(X, y)
+    assert np.array_equal(in_place.decision_function(X), copied.decision_function(X))

@@ -9,14 +9,15 @@ from scipy import sparse
 
 from truefit.compute.blocks import reduce_blocks
 from truefit.compute.compile import Array, kernel
-from truefit.compute.matrices import NotFiniteError, Strided, is_sparse, strided
+from truefit.compute.matrices import NotFiniteError, Strided, is_float, is_sparse, strided
 
 _BLOCK_VALUES = 1 << 20
+_CONVERTED_VALUES = 1 << 22  # less float32 than this is copied, which spares it its own compiling
 
 
 @dataclass(frozen=True)
 class Points:
-    """X is a float64 array or a canonical CSR matrix."""
+    """X is a canonical CSR matrix, a float64 array, or a large float32 one."""
 
     X: Any
     means: Array
@@ -34,8 +35,8 @@ class Points:
                 squares = np.bincount(X.indices, (X.data - means[X.indices]) ** 2, columns)
                 squares = squares + (rows - filled) * means**2
         else:
-            X = np.asarray(X, np.float64)
-            first = X[0].copy()
+            X = X if is_float(X) and X.size > _CONVERTED_VALUES else np.asarray(X, np.float64)
+            first = X[0].astype(np.float64)
 
             def summarise(block: slice) -> Array:
                 _add_columns(strided(X[block]), first, sums := np.zeros((3, columns)))

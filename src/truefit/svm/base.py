@@ -39,7 +39,8 @@ from truefit.estimator.parameters import (
 )
 from truefit.solvers.kernel_svm.expansion import Expansion
 from truefit.solvers.kernel_svm.formula import Formula
-from truefit.solvers.kernel_svm.solve import Settings, kernel_of
+from truefit.solvers.kernel_svm.kernels import kernel_of
+from truefit.solvers.kernel_svm.solve import Settings
 from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.points import Points
 from truefit.solvers.program import Status

@@ -11,7 +11,8 @@ from truefit.compute.compile import Array
 from truefit.solvers.kernel_svm.batch import Problems, most_rows
 from truefit.solvers.kernel_svm.kernels import Kernel
 from truefit.solvers.kernel_svm.path import solve_paths
-from truefit.solvers.kernel_svm.solve import Settings, quickest
+from truefit.solvers.kernel_svm.rounding import quickest
+from truefit.solvers.kernel_svm.solve import Settings
 from truefit.solvers.program import regression
 from truefit.svm.pairs import Pairing
 

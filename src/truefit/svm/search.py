@@ -34,7 +34,8 @@ from truefit.estimator.parameters import (
 )
 from truefit.estimator.refits import all_or_nothing
 from truefit.solvers.kernel_svm.formula import Formula
-from truefit.solvers.kernel_svm.solve import Settings, kernel_of
+from truefit.solvers.kernel_svm.kernels import kernel_of
+from truefit.solvers.kernel_svm.solve import Settings
 from truefit.solvers.points import Points
 from truefit.svm.base import HARD_MARGIN, resolve_gamma
 from truefit.svm.grid import Fold

@@ -11,7 +11,7 @@ from truefit.compute.matrices import is_sparse
 from truefit.solvers.kernel_svm import solve as smo
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.heavy_columns import shrinkage, solve_shrunk
-from truefit.solvers.kernel_svm.kernels import Kernel, product
+from truefit.solvers.kernel_svm.kernels import DenseKernel, Kernel, SparseKernel, kernel_of, product
 from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.linear_svm import solve as interior
 from truefit.solvers.points import Points
@@ -110,9 +110,9 @@ class LinearTrainer:
         return shrinkage(self.points)
 
     @cached_property
-    def kernel(self) -> smo.DenseKernel | smo.SparseKernel:
+    def kernel(self) -> DenseKernel | SparseKernel:
         formula = Formula.named("linear", 1.0, 0.0, 1)
-        return smo.kernel_of(formula, self.points, self.settings.memory, centred=True)
+        return kernel_of(formula, self.points, self.settings.memory, centred=True)
 
     @cached_property
     def _graded(self) -> bool:

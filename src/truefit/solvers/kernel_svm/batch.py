@@ -16,7 +16,8 @@ from truefit.compute.matrices import Strided, aligned, round_up, strided
 from truefit.compute.simd import TAGS
 from truefit.compute.threads import parallel_map
 from truefit.solvers.kernel_svm import dense
-from truefit.solvers.kernel_svm.kernels import NO_FORMULA, Block, DenseKernel, Lookup, new_scratch
+from truefit.solvers.kernel_svm.block import NO_FORMULA, Block, Lookup, new_scratch
+from truefit.solvers.kernel_svm.kernels import DenseKernel
 from truefit.solvers.kernel_svm.smo import State, offsets, optimise, raise_c
 from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits
 from truefit.solvers.kernel_svm.working_set import intercept

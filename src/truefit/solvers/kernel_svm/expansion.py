@@ -8,8 +8,8 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.matrices import compressed
 from truefit.solvers.kernel_svm.formula import RBF, Formula
-from truefit.solvers.kernel_svm.kernels import DenseKernel
-from truefit.solvers.kernel_svm.solve import Settings, kernel_of
+from truefit.solvers.kernel_svm.kernels import DenseKernel, kernel_of
+from truefit.solvers.kernel_svm.solve import Settings
 from truefit.solvers.points import Points
 
 _FEW_ROWS = 12  # too few to fill a tile's width, so the support vectors fill it instead

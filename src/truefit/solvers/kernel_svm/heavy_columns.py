@@ -13,7 +13,8 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.solvers.kernel_svm.formula import Formula
-from truefit.solvers.kernel_svm.solve import Settings, kernel_of, solve
+from truefit.solvers.kernel_svm.kernels import kernel_of
+from truefit.solvers.kernel_svm.solve import Settings, solve
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Solution, Status
 

@@ -6,16 +6,17 @@ Both are prepared once and can be used many times.
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array, frozen, kernel
-from truefit.compute.matrices import Compressed, Strided, aligned, compressed, round_up
+from truefit.compute.matrices import Compressed, Strided, aligned, compressed, is_sparse, round_up
 from truefit.compute.simd import LANES
 from truefit.compute.threads import parallel_map
 from truefit.solvers.kernel_svm import dense, sparse
+from truefit.solvers.kernel_svm.block import Block, block_of_values, new_scratch, no_lookup
 from truefit.solvers.kernel_svm.formula import RBF, Formula
 from truefit.solvers.points import Points
 
@@ -23,41 +24,11 @@ _THREAD_CYCLES = 400_000  # work that repays handing it to a thread
 _CALL_CYCLES = 100_000_000  # work between chances for Ctrl-C
 _LAZY_FEATURES = 64
 _INDEX_POINTS = 4096  # targets whose running inner products stay in L1
+_NARROW = 512  # sparse data with more columns is never expanded
 _CANCELLING = 1e6  # squared distance from the centre, in widths of the kernel
 
 
 Indexes = list[tuple[int, sparse.Index]]  # of consecutive targets, each with its first
-
-
-NO_FORMULA = Formula(RBF, 0.0)
-
-
-class Lookup(NamedTuple):
-    """Value (i, j) is `matrix[rows[i], columns[j]]`, unless the matrix is empty."""
-
-    matrix: Array
-    rows: Array
-    columns: Array
-
-
-class Block(NamedTuple):
-    """The kernel matrix of a working set. Row i is `values[slots[i]]`.
-
-    A slot of -1 means that the row is still to be looked up, or else made from the points.
-    """
-
-    values: Array
-    slots: Array
-    diagonal: Array
-    formula: Formula
-    points: dense.Pack
-    lookup: Lookup
-    scratch: Array
-
-
-def new_scratch(size: int) -> Array:
-    """The spare vector keeps its rows out of each other's cache sets."""
-    return aligned((3, round_up(size, 2 * LANES) + LANES), zero=False)
 
 
 class Kernel(Protocol):
@@ -97,18 +68,6 @@ def product(kernel: Kernel, rows: Array, coefs: Array, targets: Any, count: int)
 @lru_cache(maxsize=32)
 def _one_each(size: int) -> tuple[Array, Array]:
     return frozen(np.arange(size + 1), np.uint64), frozen(np.zeros(size), np.uint32)
-
-
-def block_of_values(values: Array, slots: Array, diagonal: Array, lookup: Lookup) -> Block:
-    padded = np.zeros(values.shape[1])
-    padded[: len(diagonal)] = diagonal
-    no_points = dense.Pack(np.empty((0, 0, 0), values.dtype), np.empty(0, values.dtype), 0, False)
-    return Block(values, slots, padded, NO_FORMULA, no_points, lookup, new_scratch(len(slots)))
-
-
-@lru_cache
-def _no_lookup(dtype: Any) -> Lookup:
-    return Lookup(frozen(np.empty((0, 0), dtype)), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def _shares(groups: int, cycles: float) -> list[slice]:
@@ -188,7 +147,7 @@ class DenseKernel:
             self.fill(points, points, values)
             slots = np.arange(count)
         diagonal = self.formula.diagonal(points.terms)
-        lookup, scratch = _no_lookup(self.dtype), new_scratch(count)
+        lookup, scratch = no_lookup(self.dtype), new_scratch(count)
         return Block(values, slots, diagonal, self.formula, points, lookup, scratch)
 
     def empty_matrix(self, rows: int, targets: dense.Pack) -> Array:
@@ -234,7 +193,7 @@ class SparseKernel:
 
     @classmethod
     def of(cls, formula: Formula, points: Points, *, centred: bool) -> Self:
-        return cls(formula, None, points.sparse_centre * centred, sparse_cost(points)).over(points)
+        return cls(formula, None, points.sparse_centre * centred, _sparse_cost(points)).over(points)
 
     def over(self, points: Points) -> Self:
         return replace(self, matrix=points.less(self.centre) * self.formula.scale)
@@ -273,7 +232,7 @@ class SparseKernel:
         targets = [(0, sparse.index(points, len(self.centre)))]
         self.fill(points, targets, values := self.empty_matrix(len(rows), targets))
         return block_of_values(
-            values, np.arange(len(rows)), self.diagonal(rows), _no_lookup(self.dtype)
+            values, np.arange(len(rows)), self.diagonal(rows), no_lookup(self.dtype)
         )
 
     def empty_matrix(self, rows: int, targets: Indexes) -> Array:
@@ -299,6 +258,18 @@ class SparseKernel:
         return out
 
 
-def sparse_cost(points: Points) -> float:
+def _sparse_cost(points: Points) -> float:
     shares = points.filled / points.X.shape[0]
     return 2.5 + 1.5 * float(shares @ shares)
+
+
+def kernel_of(
+    formula: Formula, points: Points, memory: float, *, centred: bool
+) -> DenseKernel | SparseKernel:
+    """Whichever form gives values sooner. Centring leaves RBF as it is, and keeps its digits."""
+    rows, columns = points.X.shape
+    expandable = not is_sparse(points.X) or (columns <= _NARROW and 8 * rows * columns <= memory)
+    dense_cost = (columns + 24) / (4 * LANES)
+    if expandable and (dense_cost < 2.5 or dense_cost < _sparse_cost(points)):
+        return DenseKernel.of(formula, points, centred=centred)
+    return SparseKernel.of(formula, points, centred=centred)

@@ -15,15 +15,16 @@ from truefit.solvers.kernel_svm.smo import State
 from truefit.solvers.kernel_svm.working_set import select, survey
 from truefit.solvers.linear_svm import solve as linear
 from truefit.solvers.linear_svm.design import from_matrix
-from truefit.solvers.linear_svm.interior_point import Plan, minimise
+from truefit.solvers.linear_svm.interior_point import MOST_STEPS, Plan, minimise
 from truefit.solvers.points import Points
-from truefit.solvers.program import Program
+from truefit.solvers.program import Program, Status
 
 _CYCLES = 1.0  # of a whole solve, for each row and pair of features
 _WHOLE_FAVOUR = 8  # a whole solve ends the search, so it may cost this much more
 _COPIES = 5  # of the factor's size, that a solve holds at once
 _SPENT = 2e-15  # share of its diagonal at which a row has nothing left but rounding
 _LEAST_SIZE = 128
+_FIRST_TRY = MOST_STEPS - 1  # a limit of its own spares a hopeless problem the retries
 _LEGIBLE = 0.02  # share of the targets' range: with more rounding than this, a model is noise
 
 
@@ -34,14 +35,22 @@ class Reach(Enum):
 
 
 def rescue(
-    kernel: Kernel, rows: Array, program: Program, state: State, work: float, memory: float
+    kernel: Kernel,
+    rows: Array,
+    program: Program,
+    state: State,
+    work: float,
+    memory: float,
+    reach: Reach,
 ) -> Reach:
-    """Improve the state, at a cost of about `work` cycles and `memory` bytes."""
+    """Improve the state, at a cost of about `work` cycles and `memory` bytes.
+
+    `reach` is that of the last rescue. The whole is solved only once, and then parts polish it.
+    """
     count, room = len(rows), memory / (8 * _COPIES)
-    rank = max(
-        int(min(np.sqrt(_WHOLE_FAVOUR * work / (_CYCLES * count)), room / count)), _LEAST_SIZE
-    )
-    if (features := _features(kernel, rows, min(rank, count))) is not None:
+    affordable = min(np.sqrt(_WHOLE_FAVOUR * work / (_CYCLES * count)), room / count)
+    rank = min(max(int(affordable), _LEAST_SIZE), count)
+    if reach is Reach.PART and (features := _features(kernel, rows, rank)) is not None:
         beta, reach = _solve_whole(features, program, kernel.doubts(rows))
         _accept(kernel, rows, state, np.arange(count), beta, forced=reach is Reach.ILLEGIBLE)
         return reach
@@ -50,7 +59,7 @@ def rescue(
     members = select(seen, np.random.default_rng(int(work)).permutation(free), size * 3 // 4, size)
     if len(members) and (features := _features(kernel, rows[members], len(members))) is not None:
         _accept(kernel, rows, state, members, _solve_part(features, state.take(members)))
-    return Reach.PART
+    return reach
 
 
 def _accept(
@@ -93,11 +102,14 @@ def _solve_whole(
     features: Array, program: Program, doubts: tuple[Array, Array]
 ) -> tuple[Array, Reach]:
     points, everyone = Points.of(features.T), np.arange(features.shape[1])
-    beta = linear.solve(points, everyone, program).beta
-    noise = np.median(doubts[0]) * (np.abs(beta) @ doubts[1]) / np.ptp(program.targets)
-    if not noise > _LEGIBLE:
-        return beta, Reach.WHOLE
-    return linear.solve(points, everyone, program.scaled(_LEGIBLE / noise)).beta, Reach.ILLEGIBLE
+    found = linear.solve(points, everyone, program, _FIRST_TRY)
+    noise = np.median(doubts[0]) * (np.abs(found.beta) @ doubts[1]) / np.ptp(program.targets)
+    if noise > _LEGIBLE:
+        tamer = program.scaled(_LEGIBLE / noise)
+        return linear.solve(points, everyone, tamer).beta, Reach.ILLEGIBLE
+    if found.status is not Status.SOLVED:
+        found = linear.solve(points, everyone, program)
+    return found.beta, Reach.WHOLE
 
 
 def _solve_part(features: Array, state: State) -> Array:

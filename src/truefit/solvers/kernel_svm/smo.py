@@ -23,8 +23,8 @@ from truefit.compute.simd import (
     store,
     tagged,
 )
+from truefit.solvers.kernel_svm.block import Block
 from truefit.solvers.kernel_svm.dense import fill_row
-from truefit.solvers.kernel_svm.kernels import Block
 
 BARRED = 1e300
 _MOSTLY_BOUND = 0.5  # share of the support at its bound, past which the betas grow with C

@@ -10,32 +10,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import NotFiniteError, is_sparse
 from truefit.compute.progress import ignore
-from truefit.compute.simd import LANES
 from truefit.solvers.kernel_svm.descent import Descent
-from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.kernels import (
-    DenseKernel,
     Kernel,
-    SparseKernel,
     product,
-    sparse_cost,
 )
 from truefit.solvers.kernel_svm.rescue import Reach, rescue
+from truefit.solvers.kernel_svm.rounding import checked, quickest
 from truefit.solvers.kernel_svm.smo import State
-from truefit.solvers.kernel_svm.working_set import Survey, intercept, survey
-from truefit.solvers.points import Points
+from truefit.solvers.kernel_svm.working_set import intercept
 from truefit.solvers.program import Program, Solution, Status
 
 _QUICK_DOUBT = 30  # times tol: rounding from one float32 term that checking can still put right
-
-_SPOT_CHECKS = 48
 _FIRST_PASSES = 16  # over the whole kernel matrix: work that an ordinary problem does not need
 _LEAST_WORK = 3e7
 _FRUITLESS_ROUNDS = 3
 _PATIENT_WORK = 5e9  # until then, rescues may be failing only for being small
-_NARROW = 512  # sparse data with more columns is never expanded
 
 
 @dataclass(frozen=True)
@@ -51,18 +42,6 @@ class Settings:
         return replace(self, memory=self.memory / 4)
 
 
-def kernel_of(
-    formula: Formula, points: Points, memory: float, *, centred: bool
-) -> DenseKernel | SparseKernel:
-    """Whichever form gives values sooner. Centring leaves RBF as it is, and keeps its digits."""
-    rows, columns = points.X.shape
-    expandable = not is_sparse(points.X) or (columns <= _NARROW and 8 * rows * columns <= memory)
-    dense_cost = (columns + 24) / (4 * LANES)
-    if expandable and (dense_cost < 2.5 or dense_cost < sparse_cost(points)):
-        return DenseKernel.of(formula, points, centred=centred)
-    return SparseKernel.of(formula, points, centred=centred)
-
-
 def solve(
     kernel: Kernel,
     rows: Array,
@@ -75,59 +54,93 @@ def solve(
 
     `start` is a feasible beta, whose `residual` may be known too.
     """
-    tol, targets = settings.tol, program.targets - (level := program.level)
-    beta = np.zeros(len(rows)) if start is None else start.copy()
-    first = targets.copy() if residual is None else residual - level
-    state = State(beta, first, program.low, program.high, program.epsilon)
-    most_steps = np.inf if settings.max_iter < 0 else settings.max_iter
-    quick, doubts = quickest(kernel, rows, (program.high - program.low).max(), _QUICK_DOUBT * tol)
-    descent = Descent(quick, settings.shrinking, settings.memory, most_steps, settings.watch)
-    descent.most_work = allowance = max(_LEAST_WORK, _FIRST_PASSES * len(rows) ** 2 * quick.cost)
-    if start is not None and residual is None:
-        state.residual[:] -= descent.effect(rows, beta, quick.targets(rows), len(rows))
-    record, reach = _Record(), Reach.PART
+    run = _Run(kernel, rows, program, settings, start, residual)
     while True:
-        if reach is not Reach.ILLEGIBLE:
-            descent.descend(rows, state, tol)
-        seen, noise = _checked(descent.kernel, rows, state, targets, doubts, tol)
-        if seen.violation <= tol or descent.steps >= most_steps:
-            break
-        swift = seen.violation < min(record.violation / 3, np.ptp(targets) / 10)
-        record.add(seen.violation, _objective(state, targets), descent, reach)
-        stuck = (
-            reach is Reach.ILLEGIBLE
-            or seen.violation < noise
-            or record.fruitless >= _FRUITLESS_ROUNDS
+        violation, noise = run.descend()
+        if violation <= settings.tol:
+            return run.solution(violation, Status.SOLVED)
+        if run.descent.steps >= run.descent.most_steps:
+            return run.solution(violation, Status.OUT_OF_ITERATIONS)
+        if not run.prepare_another_round(violation, noise):
+            return run.solution(violation, Status.STALLED)
+
+
+class _Run:
+    """One solve's changing state. Its targets have had their level taken out."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        rows: Array,
+        program: Program,
+        settings: Settings,
+        start: Array | None,
+        residual: Array | None,
+    ) -> None:
+        self.kernel, self.rows, self.program, self.settings = kernel, rows, program, settings
+        self.level = program.level
+        self.targets = program.targets - self.level
+        beta = np.zeros(len(rows)) if start is None else start.copy()
+        first = self.targets.copy() if residual is None else residual - self.level
+        self.state = State(beta, first, program.low, program.high, program.epsilon)
+        C = (program.high - program.low).max()
+        quick, self.doubts = quickest(kernel, rows, C, _QUICK_DOUBT * settings.tol)
+        self.allowance = max(_LEAST_WORK, _FIRST_PASSES * len(rows) ** 2 * quick.cost)
+        steps = np.inf if settings.max_iter < 0 else settings.max_iter
+        self.descent = Descent(
+            quick, settings.shrinking, settings.memory, steps, settings.watch, self.allowance
         )
-        if stuck and descent.kernel is kernel:
-            break
+        self.record, self.reach = _Record(), Reach.PART
+        if start is not None and residual is None:
+            self._recompute_residuals()
+
+    def descend(self) -> tuple[float, float]:
+        """The violation that is left, once checked, and the typical rounding in it."""
+        tol = self.settings.tol
+        if self.reach is not Reach.ILLEGIBLE:
+            self.descent.descend(self.rows, self.state, tol)
+        seen, noise = checked(
+            self.descent.kernel, self.rows, self.state, self.targets, self.doubts, tol
+        )
+        return seen.violation, noise
+
+    def prepare_another_round(self, violation: float, noise: float) -> bool:
+        """By a rescue, more work, or float64. False if nothing is left to try."""
+        descent, record = self.descent, self.record
+        swift = violation < min(record.violation / 3, np.ptp(self.targets) / 10)
+        record.add(violation, self._objective(), descent, self.reach)
+        hopeless = self.reach is Reach.ILLEGIBLE or violation < noise
+        stuck, exact = (
+            hopeless or record.fruitless >= _FRUITLESS_ROUNDS,
+            descent.kernel is self.kernel,
+        )
+        if stuck and exact:
+            return False
         if not descent.may_continue:
-            reach = (
-                reach
-                if swift
-                else rescue(kernel, rows, program, state, descent.work, settings.memory)
-            )
-            # After a whole solve, only polishing is left.
-            descent.most_work = (
-                3 * descent.work if reach is Reach.PART else descent.work + allowance
-            )
-        if descent.kernel is not kernel and (
-            stuck or record.refuted > 2 or reach is not Reach.PART
-        ):
-            descent.kernel, doubts, record = kernel, kernel.doubts(rows), _Record()
-            state.residual[:] = targets - descent.effect(
-                rows, beta, kernel.targets(rows), len(rows)
-            )
-    failure = Status.OUT_OF_ITERATIONS if descent.steps >= most_steps else Status.STALLED
-    status = Status.SOLVED if seen.violation <= tol else failure
-    found = Solution(beta, intercept(state) + level, seen.violation, descent.steps, status)
-    return replace(found, residual=state.residual + level)
+            if not swift:
+                means = (descent.work, self.settings.memory, self.reach)
+                self.reach = rescue(self.kernel, self.rows, self.program, self.state, *means)
+            polishing = self.reach is not Reach.PART
+            descent.most_work = descent.work + (self.allowance if polishing else 2 * descent.work)
+        if not exact and (stuck or record.refuted > 2 or self.reach is not Reach.PART):
+            descent.kernel, self.doubts = self.kernel, self.kernel.doubts(self.rows)
+            self.record = _Record()
+            self._recompute_residuals()
+        return True
 
+    def solution(self, violation: float, status: Status) -> Solution:
+        state, steps = self.state, self.descent.steps
+        level, residual = intercept(state) + self.level, state.residual + self.level
+        return Solution(state.beta, level, violation, steps, status, residual=residual)
 
-def _objective(state: State, targets: Array) -> float:
-    return float(
-        state.beta @ (targets + state.residual) / 2 - state.epsilon * np.abs(state.beta).sum()
-    )
+    def _recompute_residuals(self) -> None:
+        rows, targets = self.rows, self.descent.kernel.targets(self.rows)
+        values = self.descent.effect(rows, self.state.beta, targets, len(rows))
+        self.state.residual[:] = self.targets - values
+
+    def _objective(self) -> float:
+        beta, residual, _, _, epsilon = self.state
+        return float(beta @ (self.targets + residual) / 2 - epsilon * np.abs(beta).sum())
 
 
 @dataclass
@@ -148,58 +161,6 @@ class _Record:
         self.refuted += descent.may_continue
         self.fruitless = 0 if fruitful else self.fruitless + 1
         self.violation, self.objective = violation if halved else self.violation, objective
-
-
-def quickest(
-    kernel: Kernel, rows: Array, C: float, allowed: float
-) -> tuple[Kernel, tuple[Array, Array]]:
-    """The float32 twin if no term's rounding exceeds what is allowed, and its `doubts`."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        for twin in (kernel.quick, kernel) if isinstance(kernel, DenseKernel) else (kernel,):
-            units, sizes = twin.doubts(rows)
-            largest = units.max() * sizes.max()
-            if largest < 1 and largest * C < allowed:
-                break
-    if not largest < 1e130:  # SMO squares its residuals
-        raise NotFiniteError
-    return twin, (units, sizes)
-
-
-def _checked(
-    kernel: Kernel,
-    rows: Array,
-    state: State,
-    targets: Array,
-    doubts: tuple[Array, Array],
-    tol: float,
-) -> tuple[Survey, float]:
-    """Recompute in float64 the residuals whose rounding could matter. Also gives its typical size.
-
-    The bound on the rounding is a worst case, so a few rows first show how much of it is real.
-    """
-    seen, bounds = survey(state), doubts[0] * (np.abs(state.beta) @ doubts[1])
-    if bounds.max() < tol / 4:
-        return seen, 0.0
-    support, exact = np.flatnonzero(state.beta), kernel.exact
-
-    def recompute(some: Array) -> Array:
-        values = product(
-            exact, rows[support], state.beta[support], exact.targets(rows[some]), len(some)
-        )
-        errors = state.residual[some] - (fresh := targets[some] - values)
-        state.residual[some] = fresh
-        return np.asarray(np.abs(errors))
-
-    noise = float(np.median(bounds)) if exact is kernel else 0.0
-    spots = np.linspace(0, len(support) - 1, min(_SPOT_CHECKS, len(support))).astype(np.int64)
-    spots = support[np.argsort(bounds[support], kind="stable")[spots]]
-    bounds *= 3 * (recompute(spots) / (bounds[spots] + 1e-300)).max()
-    slack = np.minimum(seen.bottom - seen.gains, seen.losses - seen.top)
-    doubtful = np.flatnonzero((bounds > tol / 2) & (slack < bounds + bounds[spots].mean() + tol))
-    if len(doubtful):
-        recompute(doubtful)
-        seen = survey(state)
-    return seen, noise
 
 
 def solve_to_gap(

@@ -7,7 +7,7 @@ import numpy as np
 from truefit.compute.compile import Array, frozen, kernel
 from truefit.compute.matrices import Compressed, aligned, round_up
 from truefit.compute.simd import LANES
-from truefit.solvers.kernel_svm.kernels import Block, Lookup, block_of_values
+from truefit.solvers.kernel_svm.block import Block, Lookup, block_of_values
 
 
 class StoredKernel:

@@ -109,7 +109,9 @@ def _solve_rotated(
     that they leave open, where rounding in the Gram matrix cannot hide them.
     """
     X, spanned = (
-        points.X[part].toarray() if is_sparse(points.X) else points.X[part]
+        points.X[part].toarray()
+        if is_sparse(points.X)
+        else points.X[part].astype(np.float64, copy=False)
         for part in (rows, anchors)
     )
     centre = spanned[np.abs(spanned - np.median(X, axis=0)).sum(axis=1).argmin()]
