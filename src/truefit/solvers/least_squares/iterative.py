@@ -20,6 +20,7 @@ _THREAD_VALUES = 100_000  # a share of the pass that repays handing it to a thre
 _LONG_VALUES = 2_000_000  # each so many earn two more shares, for machines with more cores
 _MOST_SHARES = 16
 _MOST_ROW_STEPS = 1000  # the rows have no preconditioner, so a slow start is given up
+_RESTARTS = 3  # each wins back what rounding took from the last
 _ASTRAY = 1e4  # growth of the squared residual, past which the rows cannot all be fitted
 
 
@@ -151,17 +152,31 @@ class Iteration:
         even = scales.max() < _EVEN * scales.min(where=scales > 0, initial=np.inf)
         start = Iterated(np.zeros(len(scales)), 0, False)
         if self.A.shape[0] < varying.sum():
-            start = self._through_rows(alpha, b)
+            start = self._through_rows(alpha, b, b @ b) if alpha > 0 else self.interpolate(b)
             start = start._replace(coef=start.coef * varying * start.converged)
-        plain = varying * scales.max()
-        found = self._through_columns(alpha, b, plain if even else scales, start)
-        if even or alpha > 0 or start.converged or not found.converged:
+            if alpha == 0 and start.converged:
+                return start
+        found = self._through_columns(alpha, b, varying * scales.max() if even else scales, start)
+        if even or alpha > 0 or not found.converged:
             return found
         # Scaling changes which solution is the shortest. Without it the iteration stays in the row
         # space, so it finds the shortest way to the same fit; the last run mends what it left.
         fitted, plain = self.A.times(found.coef), varying * np.median(scales[scales > 0])
         short = self._through_columns(0.0, fitted, plain, found._replace(coef=0 * scales))
         return self._through_columns(0.0, fitted, scales, short)
+
+    def interpolate(self, b: Array) -> Iterated:
+        """The shortest x with A x = b. It converges only if there is one."""
+        coef, left, steps = np.zeros(self.A.shape[1]), b, 0
+        for _ in range(_RESTARTS):
+            found = self._through_rows(0.0, left, float(b @ b))
+            coef, steps = coef + found.coef, steps + found.steps
+            if not found.converged:
+                break
+            left = b - self.A.times(coef)
+            if left @ left <= TOLERANCE**2 * (b @ b):
+                return Iterated(coef, steps, True)
+        return Iterated(coef, steps, False)
 
     def _through_columns(self, alpha: float, b: Array, scales: Array, start: Iterated) -> Iterated:
         A, first = self.A, self.A.transposed_times(b)
@@ -178,14 +193,17 @@ class Iteration:
         )
         return found._replace(steps=found.steps + start.steps)
 
-    def _through_rows(self, alpha: float, b: Array) -> Iterated:
-        """(AA' + alpha I) u = b has shorter vectors, and A'u is sure to be the shortest x."""
+    def _through_rows(self, alpha: float, b: Array, size: float) -> Iterated:
+        """(AA' + alpha I) u = b has shorter vectors, and A'u is sure to be the shortest x.
+
+        The residual's square is judged against `size`.
+        """
         A, normal = self.A, self._of_rows
 
         def gradient_at(u: Array) -> Array:
             return b - A.times(A.transposed_times(u)) - alpha * u if u.any() else b.copy()
 
-        goal, most = (TOLERANCE / 2) ** 2 * (b @ b), min(self.most_steps, _MOST_ROW_STEPS)
+        goal, most = (TOLERANCE / 2) ** 2 * size, min(self.most_steps, _MOST_ROW_STEPS)
         found = _conjugate_gradients(
             normal, alpha, np.ones(len(b)), 0 * b, gradient_at, goal, most, _ASTRAY
         )

@@ -64,12 +64,11 @@ def _iterate_briefly(A: Centred, alphas: Array, steps: int) -> Solution | None:
     """The solution, if so many steps reach it and what they leave proves it."""
     iteration, runs = Iteration(A, steps), []
     for alpha, b in zip(alphas, A.b.T, strict=True):
-        runs.append(run := iteration.solve(alpha, b))
-        if alpha > 0:  # no direction is flatter than alpha
-            left, size = run.gradient / alpha, np.linalg.norm(run.coef)
-        else:  # wide data that is fitted exactly leaves nothing for a flat direction to explain
-            left, size = float(np.linalg.norm(b - A.times(run.coef))), np.linalg.norm(b) / 100
-        if not (run.converged and left <= _PROVED_ERROR * size):
+        run = iteration.solve(alpha, b) if alpha > 0 else iteration.interpolate(b)
+        runs.append(run)
+        # No direction is flatter than alpha, and an exact fit leaves a flat one nothing to explain.
+        error = run.gradient / alpha if alpha > 0 else 0.0
+        if not (run.converged and error <= _PROVED_ERROR * np.linalg.norm(run.coef)):
             return None
     return _from_runs(A, runs)
 
