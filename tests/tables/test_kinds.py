@@ -280,3 +280,16 @@ def test_eight_digits_are_a_date_where_the_name_and_every_value_agree(save):
     frame = read_table(save(f"trade_date,revenue,update\n{rows}"))
     assert [kind_of(frame[name]) for name in frame] == ["date", "number", "number"]
     assert frame["trade_date"][0] == pd.Timestamp(2024, 1, 31)
+
+
+@pytest.mark.parametrize(
+    ("usual", "strays"),
+    [
+        ("0", ["5 kg", "6 kg"]),
+        ("1,5", ["2.5", "3.5"]),
+        ("13/01/2020", ["01/14/2020", "01/15/2020"]),
+    ],
+)
+def test_the_value_that_most_rows_repeat_is_not_the_stray(column, usual, strays):
+    with pytest.raises(TableError, match=f'holds "{strays[0]}"'):
+        column([usual] * 50 + strays)

@@ -172,12 +172,14 @@ def _parse(text: pa.ChunkedArray, where: np.ndarray | None, rules: Rules) -> Col
         return Column("text")
     remark = ""
     for kind in [rules.kind] if rules.kind else _possible_kinds(text.drop_null(), rules):
-        parsed = replace(_as(kind, text, rules).take(where), markers=markers)
-        if rules.kind or not parsed.stray_count:
-            return Column(kind, parsed)
-        cells = text if where is None else text.take(where)
-        if _are_mistakes(cells, parsed, kind):
-            return Column(kind, parsed)
+        cells, parsed = text, _as(kind, text, rules)
+        if where is not None and 0 < parsed.stray_count < len(text) - text.null_count:
+            cells = text.take(where)  # the rows, and not their spellings, say what is a stray
+            parsed = _as(kind, cells, rules)
+        if rules.kind or not parsed.stray_count or _are_mistakes(cells, parsed, kind):
+            return Column(
+                kind, replace(parsed.take(where if cells is text else None), markers=markers)
+            )
         present = len(cells) - cells.null_count
         if (fitting := present - parsed.stray_count) * 2 > present:
             remark = f"only {fitting:,} of its {present:,} values are {kind}s"
