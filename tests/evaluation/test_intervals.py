@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.suites import coverage
-from truefit import evaluate, score_predictions
+from truefit import compare, evaluate, score_predictions
 from truefit.evaluation.jackknife import Jackknife
 from truefit.evaluation.measures import choose_measures
 from truefit.evaluation.predictions import Predictions
@@ -57,7 +59,7 @@ def test_the_jackknife_is_the_metric_without_each_part(classes, grouped):
             continue
         rests = [made.at(part != each) for each in range(part.max() + 1)]
         exact = np.array([measure.figure(rest.summarise(measure)) for rest in rests])
-        rough = grouped or measure.name in ("r2", "explained_variance")
+        rough = grouped and classes
         assert found.values == pytest.approx(exact, abs=exact.std() * (0.2 if rough else 1e-9))
 
 
@@ -96,13 +98,28 @@ def test_an_area_over_many_classes_keeps_its_options(function, options):
     assert area.low < area.value < area.high
 
 
-@pytest.mark.parametrize(
-    "metric",
-    [partial(metrics.accuracy_score, normalize=False), partial(metrics.f1_score, average=None)],
-)
-def test_a_total_or_a_list_has_no_interval(metric):
-    with pytest.raises(ValueError, match="one average"):
-        score_predictions([0, 1], [0, 1], task="classification", metrics=metric)
+def test_a_list_has_no_interval():
+    each = partial(metrics.f1_score, average=None)
+    with pytest.raises(ValueError, match="one number"):
+        score_predictions([0, 1], [0, 1], task="classification", metrics=each)
+
+
+@pytest.mark.parametrize("function", [metrics.accuracy_score, metrics.log_loss])
+def test_a_total_is_its_mean_times_the_rows(function):
+    X, y = coverage.WORLDS["balanced classes"](np.random.default_rng(0), 100)
+    models = {"free": LogisticRegression(), "stiff": LogisticRegression(C=0.001)}
+    total, mean = (
+        compare(models, X, y, metrics=partial(function, normalize=each)) for each in (False, True)
+    )
+    assert total.to_frame().to_numpy() == pytest.approx(100 * mean.to_frame().to_numpy())
+    assert total["free"].scores[mean.metric] == mean["free"].scores[mean.metric]
+
+
+def test_an_area_of_two_classes_needs_no_average():
+    made, area = predictions(60, 2), partial(metrics.roc_auc_score, average=None)
+    truth, scores = made.truth.values, made.decision
+    result = score_predictions(truth, truth, task="classification", y_score=scores, metrics=area)
+    assert result.scores[result.headline].value == pytest.approx(area(truth, scores))
 
 
 def test_chances_that_do_not_sum_to_one_are_pointed_out():
@@ -172,3 +189,64 @@ def test_intervals_cover_the_true_score_and_stay_narrow(world):
     for covered, _, width in coverage.simulate(coverage.WORLDS[world], 100, 60).values():
         assert covered >= 0.9
         assert width <= 1.5
+
+
+def covered(results, name, true):
+    return np.mean([each.scores[name].low <= true <= each.scores[name].high for each in results])
+
+
+def test_ten_positive_rows_that_may_all_be_missed_or_all_rank_high_leave_doubt():
+    rng, truth = np.random.default_rng(0), np.arange(300) < 10
+    samples = rng.normal(size=(200, 300))
+    scored = partial(score_predictions, truth, task="classification")
+    weak = [scored(each > 2.3) for each in samples + truth]
+    assert covered(weak, "balanced_accuracy", (stats.norm.sf(1.3) + stats.norm.cdf(2.3)) / 2) >= 0.9
+    strong = [scored(each > 2, y_score=each) for each in samples + 3 * truth]
+    assert covered(strong, "roc_auc", stats.norm.cdf(3 / 2**0.5)) >= 0.9
+
+
+def test_the_median_of_tied_errors_is_covered():
+    truth, errors = np.arange(200.0), np.random.default_rng(0).poisson(1.7, (100, 200))
+    results = [score_predictions(truth, truth + each, task="regression") for each in errors]
+    assert covered(results, "median_absolute_error", stats.poisson.median(1.7)) >= 0.9
+
+
+def test_a_few_large_groups_among_small_ones_count_as_few():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(42), [200] * 2 + [1] * 40)
+    truth, shifts = rng.normal(size=440), rng.normal(10, 1, (200, 42))
+    results = [
+        score_predictions(truth, truth + each[groups], task="regression", groups=groups)
+        for each in shifts
+    ]
+    assert covered(results, "mae", 10) >= 0.93
+
+
+@pytest.mark.parametrize("name", ["cohen_kappa", "f1_weighted", "f1_micro"])
+def test_a_stray_class_leaves_alone_the_metrics_that_go_by_rows(name):
+    made, widths = predictions(3000, 3), []
+    for first in (0, 3):
+        truth = np.append(first, made.truth.values[1:])
+        score = score_predictions(truth, made.values, task="classification", metrics=name)
+        widths.append(score.scores[name].high - score.scores[name].low)
+    assert widths[1] == pytest.approx(widths[0], rel=0.05)
+
+
+def test_models_that_agree_on_a_small_class_may_still_differ_by_one_of_its_rows():
+    X, y = np.random.default_rng(0).normal(size=(500, 2)), np.arange(500) < 10
+    models = {"one": LogisticRegression(), "other": LogisticRegression(C=0.1)}
+    gap = compare(models, X, y, metrics="balanced_accuracy").differences["other"]
+    assert gap.low < -0.05 < gap.value == 0
+
+
+def test_the_worst_row_alone_does_not_rank_two_models():
+    X, y = coverage.WORLDS["normal errors"](np.random.default_rng(0), 200)
+    found = compare({"one": Ridge(), "other": Ridge(2)}, X, y, metrics="max_error")
+    assert max(each.high for each in found.differences.values()) > 0.1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("nonzero", [0, 1, 2])
+def test_a_target_that_is_nearly_all_zeros_gets_ordered_bounds(nonzero):
+    X, y = np.random.default_rng(0).normal(size=(60, 3)), 1.5 * (np.arange(60) < nonzero)
+    score = evaluate(Ridge(), X, y).scores["r2"]
+    assert -1e6 < score.low <= score.value <= score.high <= 1

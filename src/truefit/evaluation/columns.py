@@ -83,10 +83,10 @@ def columns(X: Any, most: int) -> list[Column]:
     return [column(dense, j, name) for j, name in enumerate(names)]
 
 
-def deviation(values: Array) -> float:
-    """The standard deviation, even where the squares are out of range."""
-    size = abs(values).max() or 1
-    return float((values / size).std() * size)
+def deviation(values: Array) -> Any:
+    """The standard deviation down the rows, even of values whose squares overflow or vanish."""
+    unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0).astype(np.float64))[1])
+    return (values / unit).std(axis=0) * unit
 
 
 def _is_number(dtype: Any) -> bool:

@@ -13,7 +13,8 @@ from truefit.evaluation.cross_validation import Progress, Study
 from truefit.evaluation.intervals import reach
 from truefit.evaluation.layout import Table, figure, html_block, html_table, text_table
 from truefit.evaluation.result import Evaluation, jsonable
-from truefit.evaluation.scoring import Scored
+from truefit.evaluation.scoring import Scored, trials_of
+from truefit.metrics import CATALOGUE
 from truefit.phrases import plain
 
 
@@ -148,11 +149,15 @@ def _difference(run: Scored, best: Scored, metric: str) -> Difference:
     """Both were resampled on the same cuts, so what the rows do to both cancels."""
     if run is best:
         return Difference(0.0, 0.0, 0.0)
-    own, other = run.replicates[metric], best.replicates[metric]
+    (measure, *_, own), (*_, other) = run.measured[metric], best.measured[metric]
     with np.errstate(invalid="ignore"):
         error = replace(own, values=own.values - other.values).standard_error()
+    if measure.metric is CATALOGUE["max_error"]:  # among new rows, the worst may be another
+        error = math.hypot(error, other.standard_error() / 2)
     if run.evaluation.task == "classification":  # agreeing on few rows is no proof of a tie
-        error = math.hypot(error, 1 / run.cuts.count)
+        counts = measure.metric is not None and measure.metric.takes == "labels"
+        rows = 2 * trials_of(measure, run.evaluation) if counts else math.inf
+        error = math.hypot(error, 1 / min(run.cuts.count, rows))
     value = run.evaluation.scores[metric].value - best.evaluation.scores[metric].value
-    margin = reach(own.freedom) * error
+    margin = reach(own.freedom) * error * (run.cuts.rows if measure.total else 1)
     return Difference(value, value - margin, value + margin)

@@ -6,6 +6,7 @@ a known amount when one row is left out, and a part's rows add up.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +26,7 @@ class Jackknife:
     """Predictions dealt into parts. The same cuts give the same parts, so models can be paired."""
 
     def __init__(self, made: Predictions, counts: LabelCounts | None, cuts: Cuts) -> None:
-        self.made, self.counts, self.units = made, counts, cuts.count
+        self.made, self.counts, self.cuts = made, counts, cuts
         self.parts = min(cuts.count, _MOST_PARTS)
         self.part = cuts.deal(self.parts, np.random.default_rng(cuts.seed)).astype(np.intp)
         self.rows_left = cuts.rows - np.bincount(self.part, minlength=self.parts)
@@ -45,7 +46,10 @@ class Jackknife:
             values = self._moved(value, np.bincount(self.part, changes, self.parts))
         else:
             return None
-        return Replicates.of_jackknife(values)
+        found = Replicates.of_jackknife(values, self.cuts)
+        if measure.metric.name == "median_absolute_error":  # among ties, it jumps or stays put
+            return replace(found, plausible=tuple(self._ordered[_middle(len(self.part))]))
+        return found
 
     def _loss_left(self, measure: Measure) -> Array | None:
         """The loss without each part, as a multiple of the loss of all rows."""
@@ -55,9 +59,9 @@ class Jackknife:
             case "mse" | "rmse" | "mse_score":
                 return self._squares_left
             case "r2":
-                return self._squares_left / self._variance_left
+                return self._squares_left / self._truth_variance_left
             case "explained_variance":
-                return self._mean_left(_squares(self._errors, True)) / self._variance_left
+                return self._variance_left(self._errors) / self._truth_variance_left
             case "mae":
                 return self._mean_left(self._sizes)
             case "mape" | "thresholded_ape":
@@ -75,9 +79,9 @@ class Jackknife:
         assert measure.metric is not None
         match measure.metric.name:
             case "median_absolute_error":
-                return _median_changes(self._sizes, value, self.units)
+                return np.sign(value - self._sizes) * _median_step(self._ordered, self.cuts.count)
             case "max_error":
-                return _maximum_changes(self._sizes)
+                return _maximum_changes(self._sizes, self._ordered[-_TAIL - 1 :])
             case "roc_auc":
                 return self._area_changes(_roc_changes)
             case "average_precision":
@@ -89,6 +93,13 @@ class Jackknife:
         if not (total := sums.sum()):
             return np.ones(self.parts)
         return (1 - sums / total) * (len(terms) / self.rows_left)
+
+    def _variance_left(self, values: Array) -> Array:
+        """About the mean of the rows that are left, which a large group moves."""
+        offsets = _in_range(values - values.mean())
+        shifts = np.bincount(self.part, offsets, self.parts) / self.rows_left
+        squares = np.square(offsets, out=offsets)
+        return self._mean_left(squares) - shifts**2 / (squares.mean() or 1)
 
     def _moved(self, value: float, changes: Array) -> Array:
         """From the sum of each part's single changes. Among fewer rows, each counts for more."""
@@ -103,12 +114,17 @@ class Jackknife:
         return abs(self._errors)
 
     @cached_property
-    def _squares_left(self) -> Array:
-        return self._mean_left(_squares(self._errors))
+    def _ordered(self) -> Array:
+        return np.sort(self._sizes)
 
     @cached_property
-    def _variance_left(self) -> Array:
-        return self._mean_left(_squares(self.made.truth.values, True))
+    def _squares_left(self) -> Array:
+        return self._mean_left(np.square(_in_range(self._errors)))
+
+    @cached_property
+    def _truth_variance_left(self) -> Array:
+        left = self._variance_left(self.made.truth.values)
+        return np.maximum(left, 1 / len(self.part) ** 2)  # one part may hold all the variation
 
     @cached_property
     def _chances(self) -> Array:
@@ -162,25 +178,26 @@ class Jackknife:
         return ranked
 
 
-def _squares(values: Array, centred: bool = False) -> Array:
-    """Up to a common factor, which keeps them in range."""
-    offsets = values - values.mean() if centred else values
-    scaled = offsets / (max(offsets.max(), -offsets.min()) or 1)
-    return np.square(scaled, out=scaled)
+def _in_range(values: Array) -> Array:
+    """Scaled so that their squares neither overflow nor vanish."""
+    return values / (max(values.max(), -values.min()) or 1)
 
 
-def _median_changes(sizes: Array, median: float, units: int) -> Array:
+def _middle(rows: int, units: int | None = None) -> list[int]:
+    """The ranks between which the true median lies 95% of the time."""
+    middle, reach = (rows - 1) / 2, rows / math.sqrt(units or rows)
+    return [max(int(middle - reach), 0), min(math.ceil(middle + reach), rows - 1)]
+
+
+def _median_step(ordered: Array, units: int) -> Array:
     """A row moves the median by half the usual step between the errors near it."""
-    middle, reach = (len(sizes) - 1) / 2, len(sizes) / math.sqrt(units)
-    low, high = max(int(middle - reach), 0), min(math.ceil(middle + reach), len(sizes) - 1)
-    ordered = np.sort(sizes)
-    return np.sign(median - sizes) * ((ordered[high] - ordered[low]) / (high - low) / 2)
+    low, high = _middle(len(ordered), units)
+    return (ordered[high] - ordered[low]) / (high - low) / 2
 
 
-def _maximum_changes(sizes: Array) -> Array:
+def _maximum_changes(sizes: Array, tail: Array) -> Array:
     """The gap below the worst error is erratic, so take what an exponential tail would leave."""
-    edge = max(len(sizes) - _TAIL - 1, 0)
-    tail, changes = np.partition(sizes, edge)[edge:], np.zeros(len(sizes))
+    changes = np.zeros(len(sizes))
     changes[sizes.argmax()] = tail[0] - tail[1:].mean()
     return changes
 

@@ -37,6 +37,7 @@ class Measure:
     metric: Metric | None = None
     options: dict[str, Any] = field(default_factory=dict)
     function: Callable[..., Any] | None = None
+    total: bool = False  # measured as a mean, and reported as the sum over the rows
 
     @property
     def family(self) -> Any:
@@ -49,13 +50,14 @@ class Measure:
         """The measure of what `Predictions.summarise` gives."""
         if self.function is not None:
             value = self.function(*summary)
-            if np.ndim(value):
-                raise ValueError(f'the metric "{self.name}" must return one number')
-            return float(value)
-        assert self.metric is not None
-        if isinstance(summary, list):  # one for each class
+        elif isinstance(summary, list):  # one for each class
             return sum(map(self.figure, summary)) / len(summary) if summary else math.nan
-        return float(self.metric.from_summary(summary, **self.options))
+        else:
+            assert self.metric is not None
+            value = self.metric.from_summary(summary, **self.options)
+        if np.ndim(value):
+            raise ValueError(f'the metric "{self.name}" must return one number')
+        return float(value)
 
     def figure_or_nan(self, summary: Any) -> float:
         """The same for a subsample, which may lack a class."""
@@ -80,7 +82,7 @@ def choose_measures(
         name = measure.name if name is None else str(name)
         if name in chosen:
             raise ValueError(f'two metrics are called "{name}"; name them in a dictionary')
-        clash = name in CATALOGUE and measure.metric is not CATALOGUE[name]
+        clash = name in CATALOGUE and (measure.metric is not CATALOGUE[name] or measure.total)
         name = f"{name} (given)" if clash else name  # findings rely on the catalogue's meaning
         chosen[name] = replace(measure, name=name)
     for name in dict.fromkeys([*_FIRST, *CATALOGUE]):
@@ -144,16 +146,12 @@ def _with_options(
             f"{metric.name} needs its {required}: pass functools.partial("
             f"{metric.function.__name__}, {required}=...) among the metrics"
         )
-    if given.get("average", "") is None or not given.get("normalize", True):
-        raise ValueError(
-            f"{metric.name} must give one average to have an interval; leave out average=None "
-            "and normalize=False"
-        )
+    total = not options.pop("normalize", True)
     function = None
     if metric.takes == "scores" and given and target.labels is not None and len(target.labels) > 2:
         each_against_rest = {"multi_class": "ovr"} if metric.name == "roc_auc" else {}
         function = partial(metric.function, **each_against_rest | given)
-    return Measure(name, metric.greater_is_better, metric, options, function)
+    return Measure(name, metric.greater_is_better, metric, options, function, total)
 
 
 def _catalogued(function: Any) -> Metric | None:

@@ -9,6 +9,7 @@ This serves users' own functions. The catalogue's metrics have a far quicker way
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -29,12 +30,13 @@ class Replicates:
 
     values: Array
     share: float
-    freedom: int  # the degrees of freedom of their standard error
+    freedom: float  # the degrees of freedom of their standard error
+    plausible: tuple[float, ...] = ()  # figures to stay inside the interval, whatever that error
 
     @classmethod
-    def of_jackknife(cls, values: Array) -> Self:
+    def of_jackknife(cls, values: Array, cuts: "Cuts") -> Self:
         """From the metric without each part of the rows in turn."""
-        return cls(values, 1 - 1 / len(values), max(len(values) - 1, 1))
+        return cls(values, 1 - 1 / len(values), max(min(len(values), cuts.worth) - 1, 1))
 
     def standard_error(self, transform: Callable[[Array], Array] = np.asarray) -> float:
         values = transform(self.values)
@@ -67,10 +69,17 @@ class Cuts:
         rounds = max(min(affordable, _FREEDOM // (parts - 1)), -(-_LEAST_FREEDOM // (parts - 1)))
         return cls(rows, units, count, parts, rounds if count > 1 else 0, seed)
 
+    @cached_property
+    def worth(self) -> float:
+        """As how many equal units these count. Where their sizes differ, the large ones decide."""
+        if self.units is None:
+            return self.rows
+        return float(self.rows**2 / np.square(np.bincount(self.units)).sum())
+
     @property
-    def freedom(self) -> int:
+    def freedom(self) -> float:
         """The degrees of freedom of a standard error from these cuts."""
-        return max(1, min(self.count - 1, self.rounds * (self.parts - 1)))
+        return max(1, min(self.worth - 1, self.rounds * (self.parts - 1)))
 
     def deal(self, parts: int, rng: np.random.Generator) -> Array:
         """Each row's part, at random."""

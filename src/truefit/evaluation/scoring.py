@@ -21,15 +21,6 @@ from truefit.metrics.parameters import silenced
 from truefit.phrases import listed
 
 
-@dataclass(frozen=True)
-class Scored:
-    """An evaluation, and the resampled values that a comparison pairs up."""
-
-    evaluation: Evaluation
-    replicates: dict[str, Replicates]
-    cuts: Cuts
-
-
 class Measured(NamedTuple):
     """All that a score with its interval is made from."""
 
@@ -37,6 +28,15 @@ class Measured(NamedTuple):
     value: float
     baseline: float
     replicates: Replicates
+
+
+@dataclass(frozen=True)
+class Scored:
+    """An evaluation, and the resampled values that a comparison pairs up."""
+
+    evaluation: Evaluation
+    measured: dict[str, Measured]
+    cuts: Cuts
 
 
 def score_predictions(
@@ -99,7 +99,7 @@ def score(
     evaluation.truth = truth.decode(truth.values).copy()
     evaluation.predictions = truth.decode(made.values)
     evaluation.decision, evaluation.probabilities = made.decision, made.probabilities
-    return Scored(evaluation, replicates, cuts)
+    return Scored(evaluation, {each.measure.name: each for each in measured}, cuts)
 
 
 def _figures(measures: list[Measure], made: Predictions) -> dict[str, float]:
@@ -139,9 +139,13 @@ def assemble(
         for measure, value, baseline, replicates in measured:
             if measure.name in ("r2", "explained_variance"):
                 baseline = round(baseline, 12) + 0.0  # the mean scores 0, not 2e-15
-            trials = min(cuts.count, _trials(measure, result, truth, positive))
-            ends = interval(measure, value, baseline, replicates, cuts, trials)
-            result.scores[measure.name] = Score(value, *ends, baseline, measure.greater_is_better)
+            ends = interval(measure, value, baseline, replicates, cuts, trials_of(measure, result))
+            value, low, high, baseline = (
+                each * (cuts.rows if measure.total else 1) for each in (value, *ends, baseline)
+            )
+            result.scores[measure.name] = Score(
+                value, low, high, baseline, measure.greater_is_better
+            )
     return result
 
 
@@ -157,11 +161,15 @@ def _add_classes(result: Evaluation, truth: Target, counts: LabelCounts, positiv
     }
 
 
-def _trials(measure: Measure, result: Evaluation, truth: Target, positive: int) -> int:
-    """The rows that a share rests on."""
-    if truth.labels is None or measure.name == "accuracy":
+def trials_of(measure: Measure, result: Evaluation) -> float:
+    """The rows that a figure rests on: of two classes, mostly those of the rarer."""
+    name, average = measure.metric and measure.metric.name, measure.options.get("average")
+    if result.task == "regression" or name == "accuracy" or average == "micro":
         return result.n_rows
-    if measure.options.get("average") != "binary":
-        return truth.rarest
-    table = result.confusion_matrix
-    return max(1, int((table.T if measure.name == "precision" else table)[positive].sum()))
+    sizes = result.confusion_matrix.sum(axis=0 if name == "precision" else 1)
+    if average == "binary":
+        return max(1, int(sizes[(result.labels or []).index(result.pos_label)]))
+    sizes = sizes[sizes > 0].tolist()
+    if average == "macro" or name in ("balanced_accuracy", "roc_auc", "average_precision"):
+        return float(min(sizes) * max(len(sizes) / 2, 1) ** 2)  # each class has its equal say
+    return float(sum(sizes) - max(sizes) or result.n_rows)

@@ -65,15 +65,15 @@ class Scheme:
 
     def finish(self, totals: Totals, seed: int, folds: int = 0) -> Evaluation:
         merged = {key: _all_and_all_but_one(each[:-1]) for key, each in totals.items()}
+        cuts = Cuts(self.rows, None, self.rows, _PARTS, 1, seed)
         measured, counts = [], None
         with silenced():  # a constant guess leaves some metrics undefined
             for each in self.measures:
                 whole, others = merged[each.family]
-                varied = Replicates.of_jackknife(np.array([*map(each.figure_or_nan, others)]))
+                varied = Replicates.of_jackknife(np.array([*map(each.figure_or_nan, others)]), cuts)
                 baseline = each.figure(totals[each.family][-1])
                 measured.append(Measured(each, each.figure(whole), baseline, varied))
                 counts = whole if isinstance(whole, LabelCounts) else counts
-        cuts = Cuts(self.rows, None, self.rows, _PARTS, 1, seed)
         guesses = [np.argmax(self.guess)]
         result = assemble(measured, self.truth, counts, self.like.positive, guesses, cuts)
         result.findings = judge_scores(result, self.truth, folds)

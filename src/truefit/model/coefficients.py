@@ -10,12 +10,13 @@ from scipy import special
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
 from truefit.compute.threads import parallel_map
+from truefit.evaluation.columns import deviation
 from truefit.evaluation.resampling import Cuts
 from truefit.linear_model import LinearRegression
 from truefit.model.columns import Category
 from truefit.model.learner import Learner
 from truefit.model.preparation import Preparation
-from truefit.model.training import Scaled, least_squares, spread, train
+from truefit.model.training import Scaled, least_squares, train
 
 _REFITS = 20
 _PART_ROWS = 10_000  # a refit takes half the rows, or about this many, or a twentieth
@@ -81,7 +82,7 @@ def _terms(preparation: Preparation, features: Columns) -> Iterator[Coefficient]
     step = features.shape[0] // _SPREAD_ROWS + 1
     yield Coefficient("intercept", "", 0.0, None, None, 0.0)
     for term, values in zip(preparation.features, features.columns, strict=True):
-        typical = float(spread(values[::step]))
+        typical = float(deviation(values[::step]))
         yield Coefficient(
             term.name, term.column, 0.0, None, None, typical, against.get(term.column)
         )
@@ -115,5 +116,5 @@ def _resampled(learner: Learner, features: Columns, y: Array, groups: Array | No
     lines = parallel_map(refit, shares)
     if len(lines) < 3 or parts < 2:
         return np.full(features.shape[1] + 1, np.nan)
-    errors = spread(np.array(lines)) / math.sqrt(parts - 1)
+    errors = deviation(np.array(lines)) / math.sqrt(parts - 1)
     return np.asarray(errors * special.stdtrit(cuts.freedom, 0.975))

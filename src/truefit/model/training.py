@@ -1,6 +1,6 @@
 """Fit one kind of estimator to prepared features, and keep only its arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns
+from truefit.evaluation.columns import deviation
 from truefit.linear_model import LinearRegression, Ridge, RidgeCV
 from truefit.model.machine import Kind, Machine
 from truefit.svm import SVC, SVR, pairs
@@ -36,16 +37,10 @@ class Scaled:
         X /= scales
         scaling = {"centres": centres, "scales": scales}
         if not classify:
-            centre, scale = y.mean(), spread(y) or np.float64(1)
+            centre, scale = y.mean(), deviation(y) or np.float64(1)
             scaling |= {"target_centre": np.asarray(centre), "target_scale": np.asarray(scale)}
             y = (y - centre) / scale
         return cls(X, y, classify, scaling)
-
-
-def spread(values: Array) -> Array:
-    """The standard deviation down the rows, even of values whose squares overflow or vanish."""
-    unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0).astype(np.float64))[1])
-    return np.asarray((values / unit).std(axis=0) * unit)
 
 
 def _location(column: Array) -> tuple[float, float]:
@@ -54,7 +49,7 @@ def _location(column: Array) -> tuple[float, float]:
         return least, 1.0
     if least == 0 and most == 1 and ((column == 0) | (column == 1)).all():
         return 0.0, 1.0
-    return float(column.mean()), float(spread(column)) or 1.0
+    return float(column.mean()), float(deviation(column)) or 1.0
 
 
 def estimator_for(kind: Kind, classify: bool, settings: dict[str, float], chances: bool) -> Any:
@@ -92,7 +87,7 @@ def train(
     if chances and data.classify and kind == "linear-svm" and np.bincount(y).min() > 2 * enough:
         line = estimator_for(kind, True, settings, chances=False).fit(X, y, weights)
         if line.n_support_.min() > enough:  # which spares the five fits of held-out calibration
-            calibrate(line, replace(data, X=X, y=y), np.ones(len(y), bool))
+            calibrate(line, X, y, np.ones(len(y), bool))
             return keep(kind, settings, line, data)
     estimator = estimator_for(kind, data.classify, settings, chances).fit(X, y, weights)
     if hasattr(estimator, "alpha_"):
@@ -100,11 +95,11 @@ def train(
     return keep(kind, settings, estimator, data)
 
 
-def calibrate(machine: Any, scaled: Scaled, training: Array) -> None:
+def calibrate(machine: Any, X: Array, y: Array, training: Array) -> None:
     """Give a linear SVC probabilities from its own `training` rows, which must be many."""
-    values, sigmoids = scaled.X @ machine.coef_.T + machine.intercept_, []
+    values, sigmoids = X @ machine.coef_.T + machine.intercept_, []
     for at, pair in enumerate(pairs.class_pairs(len(machine.classes_))):
-        first, second = (scaled.y == machine.classes_[side] for side in pair)
+        first, second = (y == machine.classes_[side] for side in pair)
         rows = first | second
         rows = rows & training if (rows & training).any() else rows
         signs, ones = np.where(first[rows], 1.0, -1.0), np.ones(rows.sum())

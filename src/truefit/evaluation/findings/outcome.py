@@ -28,9 +28,7 @@ class FitNotes:
     warning: str = ""
     linear: bool = False
     unscaled: Finding | None = None
-    training: tuple[Array, Array] | None = (
-        None  # some rows that it saw, and its predictions for them
-    )
+    training: tuple[Array, Array] | None = None  # rows that it saw, and its predictions
 
 
 def judge_scores(

@@ -77,7 +77,7 @@ def _spread(values: Array) -> float:
 def _of_target(settings: dict[str, Any], target: Target) -> Finding | None:
     if target.labels is not None or not {"C", "epsilon", "kernel"} <= set(settings):
         return None
-    spread, C, epsilon = deviation(target.values), settings["C"], settings["epsilon"]
+    spread, C, epsilon = float(deviation(target.values)), settings["C"], settings["epsilon"]
     if 0 < spread < epsilon:
         problem = f"less than epsilon={epsilon:g}, within which errors are ignored"
     elif settings["kernel"] == "rbf" and spread > _BEYOND_C * C:

@@ -12,6 +12,7 @@ from scipy import special
 
 from truefit.cluster.connection import connected
 from truefit.evaluation import Finding
+from truefit.evaluation.columns import deviation
 from truefit.linear_model.base import MOST_STREAMED_COLUMNS
 from truefit.metrics import CATALOGUE
 from truefit.model.coefficients import Coefficient, classical_margins
@@ -29,7 +30,6 @@ from truefit.model.metric import metric_name
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError
 from truefit.model.recipe import describe_run
 from truefit.model.roles import assign_roles
-from truefit.model.training import spread
 from truefit.phrases import counted, listed, quoted
 from truefit.tables import ReadOptions, Table
 
@@ -163,7 +163,7 @@ def _coefficients(
     if exact is not None:
         margins, how = classical_margins(exact), draft.coefficient_note
     else:  # the jackknife, with a fold left out at a time
-        errors = spread(np.array([each.line for each in folds])) * math.sqrt(len(folds) - 1)
+        errors = deviation(np.array([each.line for each in folds])) * math.sqrt(len(folds) - 1)
         margins = errors * special.stdtrit(len(folds) - 1, 0.975)
         how = "The intervals come from how the folds' models differ."
     figures = zip(draft.coefficients, sign * line, margins, strict=True)

@@ -51,7 +51,7 @@ def _svm(encoder: Encoder, sample: Encoded, scaled: Scaled) -> Trained:
         machine = estimator_for("linear-svm", scaled.classify, {}, chances=False)
         machine.fit(X, y, table[:, -1] != fold)
         if scaled.classify:
-            calibrate(machine, scaled, sample.folds != fold)
+            calibrate(machine, scaled.X, scaled.y, sample.folds != fold)
         yield keep("linear-svm", {}, machine, scaled), machine
 
 
