@@ -391,3 +391,15 @@ def test_a_column_whose_sums_would_overflow_or_vanish_is_named(name, unit):
     frame = homes()
     with pytest.raises(ModelError, match=f'"{name}" reaches .* change its unit'):
         truefit.fit(frame.assign(**{name: frame[name] * unit}), "price")
+
+
+@pytest.mark.parametrize("wild", [1e300, -1e200])
+@pytest.mark.parametrize("held_out", [False, True])
+def test_one_wild_value_among_many_rows_is_named(wild, held_out):
+    clean, frame = homes(50_000), homes(50_000)
+    frame.loc[100, "area"] = wild
+    table, test = (clean, frame) if held_out else (frame, None)
+    with pytest.raises(ModelError, match=r'"area" holds -?1e\+\d00 in row 101 .* --missing='):
+        truefit.fit(table, "price", model="linear", test=test)
+    model = truefit.fit(table, "price", model="linear", test=test, missing=[str(wild)])
+    assert model.evaluation.scores["r2"].low > 0.5

@@ -14,7 +14,6 @@ from truefit.evaluation.folds import join
 from truefit.model.cautions import table_findings
 from truefit.model.choice import follow_folds, make_plan
 from truefit.model.coefficients import describe_line
-from truefit.model.columns import Number
 from truefit.model.dataset import Dataset, gather
 from truefit.model.files.placement import needs_dask
 from truefit.model.fitted import Model, carried_over
@@ -25,6 +24,7 @@ from truefit.model.metric import metric_name
 from truefit.model.options import (
     LARGEST_VALUE,
     MOST_FEATURES,
+    WILDEST,
     FitOptions,
     ModelError,
     require_usable_size,
@@ -109,9 +109,8 @@ def fit_dataset(
 def _learner(data: Dataset, options: FitOptions) -> tuple[Learner, list[str]]:
     sample = data.X.iloc[: data.rows : data.rows // _SIZING_ROWS + 1]
     preparation = Preparation.learn(sample, data.roles)
-    for column in preparation.columns:
-        if isinstance(column, Number):
-            require_usable_size(column.name, column.low, column.high, LARGEST_VALUE)
+    for name in (name for name, role in data.roles.items() if role == "number"):
+        _require_usable(data, name)
     features = max(1, len(preparation.features))
     if features > MOST_FEATURES:
         raise ModelError(
@@ -124,6 +123,19 @@ def _learner(data: Dataset, options: FitOptions) -> tuple[Learner, list[str]]:
         plan = replace(plan, positive=1 if positive is None else data.labels.index(positive))
     kind = TableClassifier if data.labels else TableRegressor
     return kind(data.roles, plan, data.labels, choices=[]), notes
+
+
+def _require_usable(data: Dataset, name: str) -> None:
+    """A fold that has not seen a wild value predicts a wild one, whose square overflows."""
+    sizes = abs(data.X[name].to_numpy(np.float64, na_value=np.nan))
+    largest = np.fmax.reduce(sizes)
+    if largest > WILDEST and largest / WILDEST > np.quantile(sizes[sizes > 0], 0.5):
+        row = int(np.nanargmax(sizes))
+        raise ModelError(
+            f"{quoted(name)} holds {(value := data.X[name].iloc[row])} in {data.place(row)}, far "
+            f"beyond its other values; correct it, or pass --missing={value}."
+        )
+    require_usable_size(name, largest, LARGEST_VALUE)
 
 
 def _held_out(

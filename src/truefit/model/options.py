@@ -18,6 +18,7 @@ MOST_KERNEL_ROWS = 250_000
 # Each bounds a column's largest value, and by its reciprocal the least that this may be.
 LARGEST_VALUE = 1e280  # leaves room for sums and for slopes
 LARGEST_TARGET = 1e140  # whose errors are squared
+WILDEST = 1e100  # times the usual size of its column's values
 
 
 class ModelError(ValueError):
@@ -113,12 +114,11 @@ class FitOptions(ScoreOptions):
             )
 
 
-def require_usable_size(name: str, low: float, high: float, limit: float) -> None:
-    """Refuse a column, from `low` to `high`, whose sums would overflow or vanish."""
-    extreme = max(low, high, key=abs)
-    if abs(extreme) > limit or 0 < abs(extreme) < 1 / limit:
+def require_usable_size(name: str, largest: float, limit: float) -> None:
+    """Refuse a column whose sums would overflow or vanish, by its largest absolute value."""
+    if largest > limit or 0 < largest < 1 / limit:
         raise ModelError(
-            f"{quoted(name)} reaches {extreme}, and a model needs it to reach from "
+            f"{quoted(name)} reaches {largest}, and a model needs it to reach from "
             f"{1 / limit:g} to {limit:g}; change its unit, or pass a code as --missing."
         )
 

@@ -74,7 +74,7 @@ def fractional_labels(column: pd.Series, y: Array) -> dict[str, float]:
 def target_values(column: pd.Series, task: Task) -> Array:
     if task == "regression":
         y = np.asarray(column.to_numpy(np.float64))
-        require_usable_size(str(column.name), y.min(), y.max(), LARGEST_TARGET)
+        require_usable_size(str(column.name), max(-y.min(), y.max()), LARGEST_TARGET)
         return y
     _require_few_classes(str(column.name), column.nunique(), column.dtype.kind in "fiu")
     return as_labels(column.to_numpy(bool if column.dtype.kind == "b" else None))
