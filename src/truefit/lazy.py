@@ -1,8 +1,13 @@
-"""Names that a package offers without importing them."""
+"""Imports that cost less: put off until a name is used, or spared the garbage collector."""
 
-from collections.abc import Callable, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
+
+
+_FROZEN_AT_START = 1000  # objects; Python 3.12 freezes a few hundred of its own
 
 
 def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
@@ -18,3 +23,22 @@ def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
         return home if homes[name] == f".{name}" else getattr(home, name)
 
     return find
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For importing Numba, whose many objects would set off a collection of the whole heap (0.1 s).
+
+    Freezing and thawing moves them to the oldest generation without counting them towards one.
+    A program that manages the collector itself is left alone.
+    """
+    if not gc.isenabled() or gc.get_freeze_count() > _FROZEN_AT_START:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()

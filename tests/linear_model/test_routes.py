@@ -103,3 +103,33 @@ def test_every_way_of_leaving_one_out_matches_refitting(shape, count, sizes):
         assert squared == pytest.approx(error**2, rel=1e-6)
     best = -model.cv_results_.mean(axis=0).min()
     assert RidgeCV(alphas).fit(X, y).best_score_ == pytest.approx(best)
+
+
+@pytest.mark.parametrize("estimator", [Ridge(1.0), RidgeCV([1.0])], ids=["Ridge", "RidgeCV"])
+@pytest.mark.parametrize("size", [1e3, 1e5])
+def test_a_repeated_row_costs_a_small_penalty_no_digits(estimator, size):
+    rng = np.random.default_rng(4)
+    X, y = rng.integers(-99, 99, (12, 140)) * size, rng.normal(size=12)
+    X[1] = X[0]
+    assert_allclose(estimator.fit(X, y).coef_, shortest(X, y, 1.0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e160])
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("form", ["tall", "wide", "dense"])
+def test_coefficients_follow_a_target_of_any_size(size, positive, form):
+    X, y = words(*{"tall": (2000, 700), "wide": (400, 2500), "dense": (30, 200)}[form])
+    X = X.toarray() if form == "dense" else X
+    plain, scaled = (Ridge(positive=positive).fit(X, y * unit) for unit in (1, size))
+    assert_allclose(scaled.coef_ / size, plain.coef_, atol=1e-5)
+    assert scaled.intercept_ / size == pytest.approx(plain.intercept_, abs=1e-5)
+
+
+def test_positive_coefficients_of_absent_categories_are_zero():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = np.hstack([np.eye(20)[rng.integers(0, 17, 300)] for _ in range(3)])
+        y = X @ rng.normal(size=60) + rng.normal(size=300)
+        model = Ridge(positive=True).fit(X, y)
+        pulls = (y - model.predict(X)) @ X - model.coef_
+        assert np.where(model.coef_ > 0, np.abs(pulls), pulls).max() < 1e-8

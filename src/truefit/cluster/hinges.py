@@ -17,9 +17,8 @@ from truefit.solvers.linear_svm import sweeps
 from truefit.solvers.linear_svm.design import from_matrix, from_points
 from truefit.solvers.linear_svm.interior_point import (
     final_shares,
-    follow_path,
+    follow_sweeps,
     new_blocks,
-    new_scratch,
     sweep_blocks,
 )
 from truefit.solvers.linear_svm.solve import (
@@ -87,8 +86,7 @@ class Sweeper:
         goals, count = self.shards.map(_goals).reduce(operator.add)
         theta = np.zeros(len(centre) + 1)
         plan = first_plan(float(goals / count), len(theta), max_iter)
-        with np.errstate(all="ignore"):
-            outcome = follow_path(self, theta, plan, new_scratch(theta))
+        outcome = follow_sweeps(self, theta, plan)
         support = self.shards.map(partial(_support, theta)).reduce(Support.merge)
         return to_solution(np.empty(0), theta, centre, level, outcome, plan), support
 

@@ -146,8 +146,8 @@ class FixedPenaltyModel(LinearModel):
         factor = self._solution.factor
         if factor is None:
             raise ValueError(
-                "partial_fit cannot continue a fit on data this wide; pass the first batch to "
-                "partial_fit too"
+                "partial_fit cannot continue from fit on wide data, or on sparse data of many "
+                "columns; pass the first batch to partial_fit too"
             )
         if factor.centred != bool(self.fit_intercept):
             raise ValueError("fit_intercept has changed since the earlier batches; start again")

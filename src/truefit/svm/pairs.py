@@ -4,7 +4,6 @@ Pairs run (0, 1), (0, 2), ... (1, 2), ... and a positive value is a vote for the
 With two classes scikit-learn turns the sign round, so there the one pair is (1, 0).
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -58,14 +57,16 @@ class Pairing:
         return Problems(starts, rows, classification(signs, costs[rows]), own_folds)
 
     def chunks(self, rows: float) -> list[Array]:
-        """The pairs, in sets whose classes have about so many rows in all, or only two classes."""
-        rows = min(rows, math.sqrt(_MOST_ENTRIES * self.ends[-1] / len(self.sizes)))
-        if self.ends[-1] <= rows:
-            return [np.arange(len(self.pairs))]
-        bands = (self.ends // max(rows / 2 - self.sizes.max(), 1)).astype(np.int64)[self.pairs]
-        keys = bands[:, 0] * (bands.max() + 1) + bands[:, 1]
+        """The pairs, in sets of bounded size, each of at most so many `rows` or of two classes."""
+        keys = np.zeros(len(self.pairs), np.intp)
+        if self.ends[-1] > rows:
+            bands = _bands(self.sizes, rows / 2)[self.pairs]
+            keys = bands[:, 0] * len(self.sizes) + bands[:, 1]
+        elif self.ends[-1] * (len(self.sizes) - 1) <= _MOST_ENTRIES:
+            return [np.arange(len(keys))]
         order = np.argsort(keys, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+        shares = np.cumsum(self.sizes[self.pairs[order]].sum(axis=1)) // _MOST_ENTRIES
+        return np.split(order, np.flatnonzero(np.diff(keys[order]) | np.diff(shares)) + 1)
 
     def places(self, pairs: Array, rows: Array) -> Array:
         """Each row has a coefficient for every other class, in order: which is that pair's?"""
@@ -81,6 +82,15 @@ class Pairing:
         dual_coef = np.zeros((len(self.sizes) - 1, len(support)))
         dual_coef[self.places(pairs, rows), columns[rows]] = betas
         return support, dual_coef
+
+
+def _bands(sizes: Array, most: float) -> Array:
+    """Number runs of consecutive sizes, each of which sums to at most `most` or is one size."""
+    bands, band, total = [], 0, 0
+    for size in sizes.tolist():
+        band, total = (band + 1, size) if total + size > most else (band, total + size)
+        bands.append(band)
+    return np.array(bands)
 
 
 def coefs_by_pair(dual_coef: Any, n_support: Array) -> Any:

@@ -27,6 +27,7 @@ WHOLE_ROWS = 640  # a longer program may make only as many kernel values as one 
 _STEPS_PER_ROW = 25
 _LEAST_CALL, _MOST_CALL = 300_000, 10_000_000  # values that one call's solves work on
 _FOLD_TOL = 1e-3
+_NO_FOLD = -1  # of a row that is never held out, and of the solve that holds none out
 
 # The facts about each program at each C. SOLVED is 0 or 1.
 SOLVED, STEPS, INTERCEPT, VIOLATION, DUALITY_GAP, OBJECTIVE, SQUARED_NORM = range(7)
@@ -114,7 +115,7 @@ def solve_batch(
         room = _Room(block, np.empty((4, size)), np.arange(size))
         _solve(source, problems, span.start, span.stop, Cs, tol, limits, room, answers)
 
-    solves = len(Cs) + (5 if len(problems.folds) else 0)
+    solves = len(Cs) + int(problems.folds.max(initial=_NO_FOLD)) + 1
     work = float((sizes + 100) @ limits.rows) * solves
     calls = work / min(max(work / 8, _LEAST_CALL), _MOST_CALL)
     parallel_map(run, row_blocks(len(sizes), int(len(sizes) / calls) + 1))
@@ -172,8 +173,9 @@ def _solve(
         parts = 0
         for fold in folds:
             parts = max(parts, fold + 1)
-        for turn in range(-parts, len(Cs)):  # each fold, and then each C
-            left_out = -turn - 1 if turn < 0 else -1
+        # One loop serves the folds (turns below zero) and then the Cs, so `optimise` links in once.
+        for turn in range(-parts, len(Cs)):
+            left_out = parts + turn if turn < 0 else _NO_FOLD
             if turn <= 0:
                 _start(state, unit, Cs[0], folds, left_out)
             else:
@@ -210,10 +212,10 @@ def _block(source: _Source, start: int, stop: int, rows: int, room: Block) -> Bl
 def _start(state: State, unit: Program, C: float, folds: Array, left_out: int) -> None:
     """Fewer rows get a larger C. One with no room never moves, yet its residual is kept."""
     kept = size = len(state.beta)
-    for fold in folds:
-        kept -= fold == left_out >= 0
+    for fold in folds[: 0 if left_out == _NO_FOLD else size]:
+        kept -= fold == left_out
     for i in range(size):
-        factor = 0.0 if left_out >= 0 and folds[i] == left_out else C * (size / kept)
+        factor = 0.0 if left_out != _NO_FOLD and folds[i] == left_out else C * (size / kept)
         state.beta[i], state.residual[i] = 0.0, unit.targets[i]
         state.low[i], state.high[i] = unit.low[i] * factor, unit.high[i] * factor
 

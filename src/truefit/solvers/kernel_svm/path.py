@@ -43,10 +43,11 @@ def _follow(
 ) -> Iterator[Solution]:
     """By the full solver. If the betas for the first C are `known`, it begins with the second."""
     program, start, residual = unit.scaled(Cs[0]), known, None
-    worth_storing = len(Cs) > 1 + (known is not None) and quick.cost > _COSTLY
+    first = 0 if known is None else 1
+    worth_storing = len(Cs) - first > 1 and quick.cost > _COSTLY
     fits, everyone = matrix_fits(quick, len(rows), settings.memory), np.arange(len(rows))
     stored = CachedKernel(quick, rows) if worth_storing and fits else None
-    for k in range(known is not None, len(Cs)):
+    for k in range(first, len(Cs)):
         if start is not None:
             start, left = start.copy(), np.zeros(len(rows)) if residual is None else residual
             state = State(start, left, program.low, program.high, unit.epsilon)

@@ -28,6 +28,7 @@ from truefit.solvers.least_squares.plain_sums import gram_matrix
 
 _HEAVY = 1e4  # a column's square, over the light columns' mean eigenvalue
 _REFINED_AGAIN = (1e7, 1e10, 1e12)  # growths past which one more refinement is needed
+_SUSPECT_GROWTH = 1e5  # past this, an empty direction that was not filled in would cost digits
 _MOST_GROWTH = 1e13  # each refinement then still gains two digits
 _ABOVE_NOISE = 100  # times its rounding, for a direction to be believed
 _LEAST_KEPT = 1e-7  # share of a sum that may survive a subtraction
@@ -42,7 +43,7 @@ class RowSystem:
         self.light[self.heavy] = 0.0
         self.gram, self.size = row_gram(A, self.light if len(self.heavy) else None)
         self.noise = float((A.noise * self.light).max())
-        self.empty = (A.roots / np.sqrt(A.weight))[:, None][:, : int(A.centre)]  # orthonormal
+        self.empty = A.level  # orthonormal
 
     def factorise(self, alpha: float) -> "RowFactor | None":
         """None where the system would lose too many digits."""
@@ -64,7 +65,7 @@ class RowSystem:
     def _filled(self) -> Array:
         return np.asarray(self.gram + (self.size * self.empty) @ self.empty.T)
 
-    def find_empty_directions(self) -> bool:
+    def _find_empty_directions(self) -> bool:
         """Look for mixes of rows that cancel in every column, and say whether there were more."""
         if not 0 < self.size < np.inf:
             return False
@@ -86,11 +87,14 @@ class RowSystem:
 
     def solve(self, alphas: Array) -> tuple[Array, Array | None] | None:
         """Coefficients, and with no penalty a square matrix F with FF' = AA'. None if unsound."""
+        least = self.factorise(alphas.min())
+        if (least is None or least.growth > _SUSPECT_GROWTH) and self._find_empty_directions():
+            least = self.factorise(alphas.min())
         b = self.A.b - self.empty @ (self.empty.T @ self.A.b)
         u, h, root = np.zeros_like(b), np.zeros((len(self.heavy), len(alphas))), None
         refined = []
         for alpha in np.unique(alphas):
-            if (factor := self.factorise(alpha)) is None:
+            if (factor := least if alpha == alphas.min() else self.factorise(alpha)) is None:
                 return None
             own = alphas == alpha
             if factor.growth > cholesky.HARMLESS_GROWTH:

@@ -15,7 +15,7 @@ from truefit.solvers.least_squares.batch import Batch
 from truefit.solvers.least_squares.factor import noise_levels
 
 _BLOCK_VALUES = 1 << 17  # of a dense X, centred while they are in the cache
-_SAFE_SIZES = (1e-100, 1e100)  # of values whose squares stay well inside float64
+_SAFE_SIZES = (1e-50, 1e50)  # of values whose products in fours stay inside float64
 
 
 class Centred:
@@ -81,13 +81,20 @@ class Centred:
     def _values(self) -> Array:
         return self.batch.X.data if is_sparse(self.batch.X) else np.asarray(self.batch.X)
 
-    def unit(self) -> float:
-        """What X must be divided by, if its squares would leave the range of float64, or else 1."""
+    @property
+    def level(self) -> Array:
+        """The direction that centring has emptied, as a unit column; or no column."""
+        return (
+            self.roots[:, None] / np.sqrt(self.weight)
+            if self.centre
+            else np.empty((len(self.b), 0))
+        )
+
+    def units(self) -> tuple[float, float]:
+        """What X and Y must be divided by, if their squares would leave the range of float64."""
         least, most = _SAFE_SIZES
-        if least < self.norms.max() < most and np.abs(self.means).max() < most:
-            return 1.0
-        reach = float(np.abs(self._values).max(initial=0))
-        return 1.0 if reach == 0 or least < reach < most else reach
+        safe = least < self.norms.max() < most and np.abs(self.means).max() < most
+        return 1.0 if safe else _unit(self._values), _unit(self.batch.Y)
 
     def densified(self) -> "Centred":
         if not is_sparse(self.stored):
@@ -127,3 +134,8 @@ class Centred:
 
     def intercepts_for(self, coef: Array) -> Array:
         return np.asarray(self.target_means - self.means @ coef)
+
+
+def _unit(values: Array) -> float:
+    (least, most), reach = _SAFE_SIZES, float(np.abs(values).max(initial=0))
+    return 1.0 if reach == 0 or least < reach < most else reach

@@ -123,9 +123,11 @@ def _conjugate_gradients(
             return Iterated(x, step, size <= goal, float(np.linalg.norm(gradient)))
         if not (curvature := normal.times(direction, alpha, bend)) > 0:
             return Iterated(x, step, False)
-        if refreshing := (step + 1) % _REFRESH == 0 or size < 1e-12 * fresh:
-            bend = (gradient - gradient_at(x + size / curvature * direction)) * (curvature / size)
-        size = _advance(x, gradient, direction, bend, scales, size / curvature, size)
+        length = size / curvature
+        refreshing = (step + 1) % _REFRESH == 0 or size < 1e-12 * fresh
+        if refreshing:  # this bend makes the step land on the true gradient
+            bend = (gradient - gradient_at(x + length * direction)) / length
+        size = _advance(x, gradient, direction, bend, scales, length, size)
         fresh, least = size if refreshing else fresh, min(least, size)
     return Iterated(x, most, False)
 
@@ -152,8 +154,8 @@ class Iteration:
         even = scales.max() < _EVEN * scales.min(where=scales > 0, initial=np.inf)
         start = Iterated(np.zeros(len(scales)), 0, False)
         if self.A.shape[0] < varying.sum():
-            start = self._through_rows(alpha, b, b @ b) if alpha > 0 else self.interpolate(b)
-            start = start._replace(coef=start.coef * varying * start.converged)
+            start = self._through_rows(alpha, b, float(b @ b)) if alpha > 0 else self.interpolate(b)
+            start = start._replace(coef=start.coef * (varying if start.converged else 0.0))
             if alpha == 0 and start.converged:
                 return start
         found = self._through_columns(alpha, b, varying * scales.max() if even else scales, start)

@@ -26,7 +26,7 @@ from truefit.solvers.least_squares.by_rows import RowSystem
 from truefit.solvers.least_squares.centred import Centred
 from truefit.solvers.least_squares.narrowing import narrow
 from truefit.solvers.least_squares.solution import Solution
-from truefit.solvers.least_squares.solve import solve_by_rows
+from truefit.solvers.least_squares.solve import is_tall, solve_by_rows
 from truefit.solvers.least_squares.tall import TallProblem, solve_factored
 
 _BLOCK_VALUES = 1 << 17
@@ -65,18 +65,19 @@ def leave_one_out(
     few = len(alphas) <= _FEW_PENALTIES
     # NumPy's and SciPy's BLAS each have threads, which get in each other's way on small matrices.
     with serial_blas() if min(rows, columns) < _THREADED_SIDE else nullcontext():
+        problem = TallProblem(batch, centre=centre)
+        refit: Refit = partial(solve_factored, problem.factorise)
         if rows <= columns or (few and _FEW_DIRECTIONS < rows < min(_NEARLY_WIDE * columns, 4096)):
             system = RowSystem(Centred(batch, centre=centre))
             if (found := _wide_errors(system, alphas, few=few)) is not None:
                 if errors is not None:
                     errors[:, batch.roots > 0] = found
-                return _squared(found), partial(_refit_wide, system)
-        problem = TallProblem(batch, centre=centre)
+                return _squared(found), refit if is_tall(batch) else partial(_refit_wide, system)
         for directions in _column_directions(problem, alphas):
             sums = _tall_errors(problem, directions, alphas, errors)
             if not np.isinf(sums).any():
                 break
-        return sums, partial(solve_factored, problem.factorise)
+        return sums, refit
 
 
 def _refit_wide(system: RowSystem, alphas: Array) -> Solution:

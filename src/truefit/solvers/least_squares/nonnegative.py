@@ -16,6 +16,7 @@ from truefit.solvers.least_squares.iterative import (
 
 _NEWTON_STEPS = 60
 _HALVINGS = 40
+_OPTIMAL = 1e-11  # the most gradient from one row, where columns and target reach 1
 
 
 def of_factor(factor: Factor) -> tuple[Array, Array]:
@@ -28,12 +29,23 @@ def of_factor(factor: Factor) -> tuple[Array, Array]:
 
 
 def by_active_set(A: Array, B: Array) -> Array:
-    from scipy.optimize import nnls
-
     scale = np.abs(A).max(axis=0)
     scale[scale == 0] = 1.0
     scaled = A / scale
-    return np.column_stack([nnls(scaled, b, maxiter=30 * len(scale))[0] / scale for b in B.T])
+    return np.column_stack([_checked_nnls(scaled, b) / scale for b in B.T])
+
+
+def _checked_nnls(A: Array, b: Array) -> Array:
+    """SciPy's `nnls` can miss the optimum when a column is orthogonal to the rest and to b."""
+    from scipy.optimize import lsq_linear, nnls
+
+    size = np.abs(b).max(initial=0.0) or 1.0
+    b, most = b / size, 30 * A.shape[1]
+    x = nnls(A, b, maxiter=most)[0]
+    pulls = (b - A @ x) @ A
+    if np.where(x > 0, np.abs(pulls), pulls).max() > _OPTIMAL * len(b) * (1 + x.max()):
+        x = lsq_linear(A, b, (0.0, np.inf), method="bvls", tol=1e-14, max_iter=most).x
+    return np.asarray(np.maximum(x, 0.0) * size)
 
 
 def by_rows(A: Centred, alpha: float, b: Array) -> Array | None:
@@ -52,7 +64,8 @@ def by_rows(A: Centred, alpha: float, b: Array) -> Array | None:
     for _ in range(_NEWTON_STEPS):
         columns = A.stored[:, active := pulls > 0]
         system = columns @ columns.T + alpha * np.eye(len(b))
-        size, triangle = system.diagonal().max(), cholesky.factorise(system)
+        size = system.diagonal().max()
+        triangle = cholesky.factorise(system + (size * A.level) @ A.level.T)
         if triangle is None or size * cholesky.error_growth(triangle) > cholesky.REFINABLE_GROWTH:
             return None
         step = cholesky.solve(triangle, b - columns @ pulls[active] - alpha * u)

@@ -1,6 +1,14 @@
 """Minimise sum of w (y - b - x'c)² + alpha |c|² for each target, by the quickest sound route.
 
 Among equally good coefficients c, the shortest is returned. The intercept b is not penalised.
+
+    data                            first route                     its solution keeps
+    tall                            `tall.py`                       a factor and the rank
+    wide                            `by_rows.py`, or `narrowing.py` the rank
+    sparse, long on both sides      `iterative.py`                  neither
+
+Sparse data of middling size iterates briefly first, if that is cheaper. It then keeps neither, so
+with no penalty this is tried only past `_SPARSE_GRAM_SIDE` columns.
 """
 
 from collections.abc import Iterable
@@ -25,24 +33,24 @@ from truefit.solvers.least_squares.tall import TallProblem, solve_factored
 _SPARSE_GRAM_SIDE = 2048  # past this, sparse data gets no Gram matrix
 _SPARSE_DIRECT_SIDE = 256  # up to this, it is never iterated
 _FEW_COLUMNS = 128  # a Gram matrix of so few is cheap, however few the rows
-_MOST_EXPANDED = 1 << 22  # values of sparse data that may be made dense, as a last resort
+_MOST_NARROWED = 1 << 20  # values of sparse data that may be made dense, as a last resort
 _LEAST_TRIAL = 40  # steps: even easy data needs about so many
 _PROVED_ERROR = 1e-8  # of the coefficients' length, for an iteration to stand in for a factor
 
 
 def solve(batch: Batch, alphas: Array, *, centre: bool, positive: bool = False) -> Solution:
     """`alphas` holds a penalty for each target."""
-    if not _is_tall(batch, bounded=positive and is_sparse(batch.X)):
+    if not is_tall(batch, bounded=positive and is_sparse(batch.X)):
         return _solve_centred(batch, alphas, centre, positive)
-    if alphas.all() and not positive and (steps := _trial_steps(batch.X, len(alphas))):
+    if not positive and _trial_steps(batch.X, alphas):
         with serial_blas():
             A = Centred(batch, centre=centre)
-            if A.unit() == 1 and (found := _iterate_briefly(A, alphas, steps)):
+            if A.units() == (1, 1) and (found := _iterate_briefly(A, alphas)):
                 return found
     return solve_factored(TallProblem(batch, centre=centre).factorise, alphas, positive=positive)
 
 
-def _is_tall(batch: Batch, *, bounded: bool) -> bool:
+def is_tall(batch: Batch, *, bounded: bool = False) -> bool:
     """Whether the columns have a Gram matrix that is worth making."""
     columns = batch.X.shape[1]
     if is_sparse(batch.X) and columns > _SPARSE_GRAM_SIDE:
@@ -50,18 +58,22 @@ def _is_tall(batch: Batch, *, bounded: bool) -> bool:
     return bounded or columns <= max(_FEW_COLUMNS, batch.present_rows)
 
 
-def _trial_steps(X: Any, targets: int) -> int:
+def _trial_steps(X: Any, alphas: Array) -> int:
     """How many steps for each target would cost as much as a Gram matrix, if that is enough."""
     side, length = sorted(X.shape)
     if not is_sparse(X) or side <= _SPARSE_DIRECT_SIDE:
         return 0
+    if not alphas.all() and X.shape[1] <= _SPARSE_GRAM_SIDE:
+        return 0
     direct = side**3 / 200 + 3 * side**2 + X.nnz**2 / length / 2  # in nanoseconds, roughly
-    steps = int(direct / targets / (X.nnz / 2 + 10_000))
+    steps = int(direct / len(alphas) / (X.nnz / 2 + 10_000))
     return steps if steps >= _LEAST_TRIAL else 0
 
 
-def _iterate_briefly(A: Centred, alphas: Array, steps: int) -> Solution | None:
-    """The solution, if so many steps reach it and what they leave proves it."""
+def _iterate_briefly(A: Centred, alphas: Array) -> Solution | None:
+    """The solution, if the trial steps reach it and what they leave proves it."""
+    if not (steps := _trial_steps(A.stored, alphas)):
+        return None
     iteration, runs = Iteration(A, steps), []
     for alpha, b in zip(alphas, A.b.T, strict=True):
         run = iteration.solve(alpha, b) if alpha > 0 else iteration.interpolate(b)
@@ -77,36 +89,38 @@ def _solve_centred(batch: Batch, alphas: Array, centre: bool, positive: bool) ->
     finish = _solve_nonnegative if positive else _solve_wide
     with serial_blas():
         A = Centred(batch, centre=centre)
-        if (unit := A.unit()) == 1:
+        x_unit, y_unit = A.units()
+        if x_unit == y_unit == 1:
             return finish(A, alphas)
-        A = Centred(replace(batch, X=batch.X[:] / unit), centre=centre)
+        A = Centred(Batch(batch.X[:] / x_unit, batch.Y / y_unit, batch.weights), centre=centre)
         with np.errstate(over="ignore"):
-            found = finish(A, np.minimum(alphas / unit / unit, 1e300))
-    root = None if found.root is None else found.root * unit
-    return replace(found, coef=found.coef / unit, root=root)
+            found = finish(A, np.minimum(alphas / x_unit / x_unit, 1e300))
+    return replace(
+        found,
+        coef=found.coef * (y_unit / x_unit),
+        intercepts=found.intercepts * y_unit,
+        root=None if found.root is None else found.root * x_unit,
+    )
 
 
 def _solve_wide(A: Centred, alphas: Array) -> Solution:
-    rows = A.shape[0]
-    if not is_sparse(A.stored) or rows <= _SPARSE_DIRECT_SIDE:
-        return solve_by_rows(RowSystem(A), alphas)
-    if rows > _SPARSE_GRAM_SIDE or rows >= A.shape[1]:
+    rows, columns = A.shape
+    if is_sparse(A.stored) and rows > _SPARSE_GRAM_SIDE:
         return _iterate(A, alphas)
-    steps = _trial_steps(A.stored, len(alphas))
-    found = (steps and _iterate_briefly(A, alphas, steps)) or solve_by_rows(RowSystem(A), alphas)
-    return replace(found, rank=None, root=None)  # whichever route it took
+    found = _iterate_briefly(A, alphas) or solve_by_rows(RowSystem(A), alphas)
+    if is_sparse(A.stored) and rows > _SPARSE_DIRECT_SIDE and columns > _SPARSE_GRAM_SIDE:
+        return replace(found, rank=None, root=None)  # whichever route it took
+    return found
 
 
 def solve_by_rows(system: RowSystem, alphas: Array) -> Solution:
     """Through the system where that is sound, and otherwise by a slower route."""
     A, found = system.A, system.solve(alphas)
-    if found is None and system.find_empty_directions():
-        found = system.solve(alphas)
     if found is not None:
         coef, root = found
         rank = None if root is None else A.shape[0] - system.empty.shape[1]
         return Solution(coef, A.intercepts_for(coef), rank, root=root)
-    if is_sparse(A.stored) and A.shape[0] * A.shape[1] > _MOST_EXPANDED:
+    if is_sparse(A.stored) and A.shape[0] * A.shape[1] > _MOST_NARROWED:
         return _iterate(A, alphas)
     features, rotation = narrow(A.densified())
     coef = np.zeros((A.shape[1], len(alphas)))

@@ -5,7 +5,7 @@ The number of steps hardly depends on scaling, offset or cost. The rows are reac
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,16 +67,19 @@ def sweep(rows: Any, phase: int, theta: Array, amount: float, caution: float) ->
     return rows(phase, theta, amount, caution)
 
 
-@overload(sweep)
+@overload(sweep, strict=False)
 def _compiled_sweep(rows, phase, theta, amount, caution):  # type: ignore[no-untyped-def]
-    return lambda rows, phase, theta, amount, caution: sweep_block(
-        rows, phase, theta, amount, caution
-    )
+    """Numba optimises a function's callees over again with it, so there is no wrapper between."""
+    return sweep_block
 
 
-@register_jitable
-def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -> Outcome:
-    """Move theta to the optimum, in place. `scratch` has len(theta) + 2 rows of its length."""
+def follow_path(
+    rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array
+) -> tuple[float, int, float]:
+    """Move theta to the optimum, in place. `scratch` has len(theta) + 2 rows of its length.
+
+    Returns the fields of an `Outcome`.
+    """
     factor, direction, extra = scratch[:-2], scratch[-2], scratch[-1]
     sweep(rows, sweeps.START, theta, plan.mu, 0.0)
     length, step = 0.0, 0
@@ -85,7 +88,7 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
         gap, mu = sums[TOTALS, GAP], sums[TOTALS, GAP] / (2 * sums[TOTALS, COST])
         objective = _objective(sums, theta, plan)
         if gap < plan.rough_gap * objective or objective < 0:
-            return Outcome(abs(gap / objective), step, objective)
+            return abs(gap / objective), step, objective
         _newton_step(sums, theta, plan.pull, factor, direction)
         sums = sweep(rows, sweeps.PREDICT, direction, 0.0, 0.0)
         reach = 1 / max(sums[PEAKS, 0], 1.0)
@@ -103,7 +106,7 @@ def follow_path(rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array) -
             if last or left <= (_FINISHED_LATE if gap < _FINISHED * objective else _FINISHED):
                 for j in range(len(theta) if left <= PROMISED_GAP else 0):
                     theta[j] = trial[j]
-                return Outcome(left, step, objective)
+                return left, step, objective
         sums = sweep(rows, sweeps.CORRECT, direction, mu, caution)
         length = min(1.0, (1 - min(0.03, max(gap / objective, 1e-4))) / max(sums[PEAKS, 0], 0.5))
         _move(theta, length, direction)
@@ -216,12 +219,13 @@ def _bend(sums: Array, mu: float, caution: float, factor: Array, extra: Array, s
     _move(step, 1.0, extra)
 
 
-@kernel(allocates=True)
-def _compiled_path(
-    block: Block, theta: Array, plan: Plan, scratch: Array
-) -> tuple[float, int, float]:
-    gap, steps, objective = follow_path(block, theta, plan, scratch)
-    return gap, steps, objective
+_compiled_path = kernel(allocates=True)(follow_path)
+
+
+def follow_sweeps(sweep: Sweep, theta: Array, plan: Plan) -> Outcome:
+    """`follow_path` in Python, for rows that are spread over threads or a cluster."""
+    with np.errstate(all="ignore"):
+        return Outcome(*follow_path(sweep, theta, plan, _new_scratch(theta)))
 
 
 def new_blocks(Z: Design, hinges: Hinges) -> list[Block]:
@@ -242,7 +246,7 @@ def final_shares(blocks: list[Block]) -> Array:
     )
 
 
-def new_scratch(theta: Array) -> Array:
+def _new_scratch(theta: Array) -> Array:
     return np.empty((len(theta) + 2, len(theta)))
 
 
@@ -250,10 +254,7 @@ def minimise(Z: Design, hinges: Hinges, theta: Array, plan: Plan) -> tuple[Outco
     """Move theta to the optimum. Unless the plan is a rough one, the shares come back too."""
     blocks = new_blocks(Z, hinges)
     if len(blocks) == 1:
-        outcome = Outcome(*_compiled_path(blocks[0], theta, plan, new_scratch(theta)))
+        outcome = Outcome(*_compiled_path(blocks[0], theta, plan, _new_scratch(theta)))
     else:
-        with np.errstate(all="ignore"):
-            outcome = follow_path(
-                lambda *m: sweep_blocks(blocks, *m), theta, plan, new_scratch(theta)
-            )
+        outcome = follow_sweeps(partial(sweep_blocks, blocks), theta, plan)
     return outcome, final_shares(blocks)

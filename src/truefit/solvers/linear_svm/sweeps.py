@@ -13,7 +13,6 @@ system in theta, whose matrix is a Gram matrix with weights cost x `give`.
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from truefit.compute.compile import REORDER, Array, kernel, subroutine
 from truefit.compute.gram import empty_panel
@@ -67,7 +66,6 @@ def merge(one: Array, other: Array) -> Array:
     return np.asarray(merged)
 
 
-@register_jitable
 def sweep_block(block: Block, phase: int, theta: Array, amount: float, caution: float) -> Array:
     """`theta` is a point or a direction; `amount` is mu, a step's length or `_settle`'s `most`."""
     sums = block.sums[0 if phase in (ADVANCE, SNAP, SETTLE) else RIGHT :]
