@@ -285,3 +285,9 @@ def test_stray_quotes_are_mended_alike_wherever_blocks_are_cut(text, size):
         for each in ([data], blocks)
     )
     assert cut == whole
+
+
+def test_a_remark_beyond_the_first_column_does_not_hide_the_total(save):
+    records = "".join(f",item {n},{n},{2 * n}\n" for n in range(1, 9))
+    text = f",name,a,b\n{records},Total,36,72\n,,,\n,Source: the office,,\n"
+    assert read_table(save(text))["a"].tolist() == list(range(1, 9))

@@ -67,10 +67,10 @@ def _count_footer(cells: Cells) -> int:
     numbers = cells.rows[len(cells.rows) - len(rows) :]
     for index in range(len(rows) - 1, 0, -1):
         row = rows[index]
-        if filled(row) == 1 and row[0] and len(row) > 1 and not looks_like_value(row[0]):
+        if filled(row) == 1 and len(row) > 1 and not looks_like_value("".join(row)):
             # A remark. A row with one cell filled is told from it by the gap, or by its commas.
             apart = numbers[index] - numbers[index - 1] > 1 and filled(rows[index - 1]) > 1
-            bare = cells.origin.delimiter and typed[index][1] is None
+            bare = cells.origin.delimiter and row[0] and typed[index][1] is None
             if apart or (bare and (" " in row[0] or not row[0][0].isalnum())):
                 count = len(rows) - index
         else:
