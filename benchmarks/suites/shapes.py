@@ -73,6 +73,9 @@ def _machines() -> Iterator[Case]:
         "10 separate classes": make_blobs(3000, 10, centers=10, random_state=0),
         "3 separate classes": make_blobs(30_000, 10, centers=3, random_state=0),
         "2 separate classes": make_blobs(300, 5, centers=2, random_state=0),
+        "2 separate classes, many columns": make_blobs(
+            5000, 300, centers=2, cluster_std=9, random_state=0
+        ),
         "wide": data.classes(100, 3000),
     }
     for name, (X, y) in sets.items():

@@ -155,3 +155,26 @@ def test_a_lone_row_inside_one_category_of_the_other_class_reaches_the_optimum(s
     X = np.column_stack([rng.normal(size=(240, 2)), np.eye(3)[rng.integers(0, 3, 240), 1:]])
     y = np.arange(240) == 0
     assert duality_gap(SVC(kernel="linear").fit(X, y), X, y) <= 1e-6
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_classes_that_lie_apart_prove_their_optimum_on_every_row(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = [(2500, 40), (9000, 6), (1200, 150)][seed % 3]
+    y = rng.integers(0, 2 + seed % 2, rows) * (rng.random(rows) < rng.choice([0.05, 1]))
+    centres = rng.normal(size=(3, columns)) * rng.choice([4, 8, 20]) / columns**0.5
+    X = rng.normal(size=(rows, columns)) + centres[y] + rng.choice([0, 1e4])
+    X[:50], y[:50] = X[50:100], y[50:100]
+    y[-1] = y[-1] if seed % 4 else 1 - min(y[-1], 1)  # a row deep inside another class
+    weights = rng.choice([0, 0.1, 5], rows) if seed % 5 == 0 else None
+    model = SVC(kernel="linear", C=rng.choice([0.01, 1, 1e4])).fit(X, y, weights)
+    assert max(duality_gap(model, X, y, weights), model.gap_) <= 1e-6
+
+
+def test_classes_that_lie_apart_need_no_step_over_all_rows(monkeypatch):
+    y = np.arange(4000) % 2
+    X = np.random.default_rng(0).normal(size=(4000, 50)) + 2 * y[:, None]
+    expected = peer.SVC(kernel="linear", tol=1e-9).fit(X, y)
+    monkeypatch.delattr("truefit.solvers.linear_svm.solve.solve")
+    model = SVC(kernel="linear", probability=True).fit(X, y)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-6)

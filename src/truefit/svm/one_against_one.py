@@ -17,6 +17,7 @@ from truefit.svm.labels import Labelled
 from truefit.svm.machines import Machines
 from truefit.svm.pairs import Pairing
 from truefit.svm.probability import deal_folds, fit_sigmoids, held_out_values
+from truefit.svm.separate import solve_pair
 from truefit.svm.together import is_worth_batching, solve_together
 from truefit.svm.trainers import Trainer
 
@@ -46,7 +47,7 @@ class _Tournament:
     def alone(self, pair: int) -> Machines:
         trainer, (rows, program) = self.trainer, self.pairing.program(pair, self.costs)
         found, values = (
-            trainer.solve(rows, program),
+            solve_pair(trainer, rows, program),
             self.held_out[self.starts[pair] :][: len(rows)],
         )
         if self.folds is not None and np.isnan(values).any():

@@ -4,6 +4,7 @@ import numpy as np
 
 from truefit.compute.compile import Array, kernel, subroutine
 from truefit.solvers.program import Program, Solution, feasible_part
+from truefit.svm.separate import solve_pair
 from truefit.svm.trainers import Trainer
 
 FOLDS = 5
@@ -38,7 +39,7 @@ def held_out_values(
             # Fewer rows get a larger C, to keep their values on the scale of the whole model.
             more = len(rows) / len(kept)
             start = feasible_part(found.beta[kept]) * more
-            part = trainer.solve(rows[kept], program.take(kept).scaled(more), start)
+            part = solve_pair(trainer, rows[kept], program.take(kept).scaled(more), start)
         values[held] = trainer.values(rows[kept], part, rows[held])
     return values
 

@@ -12,7 +12,7 @@ from truefit.svm.machines import Machines, Support
 from truefit.svm.trainers import POLISHED_ROWS, LinearTrainer, Trainer
 
 _EXACT_TOL = 1e-10
-_SOUND_GAP = 1e-7
+SOUND_GAP = 1e-7
 _LINEAR_WHOLE_ROWS = 320  # past this, needing many kernel rows marks a linear problem as hard
 # What the interior-point method would take instead, in cycles and in passes over the rows.
 _INTERIOR_START, _INTERIOR_PASSES = 600_000, 15
@@ -42,7 +42,7 @@ def solve_together(
     if trainer.is_exacting and machines <= 3 and sizes.max() <= POLISHED_ROWS:
         aim = min(tol, _EXACT_TOL)
     elif linear:
-        aim = min(tol, _SOUND_GAP / 10)
+        aim = min(tol, SOUND_GAP / 10)
     (facts,), (beta,), held_out = batch.solve_batch(
         trainer.kernel, problems, _ONE, aim, limits, trainer.settings.memory
     )
@@ -53,7 +53,7 @@ def solve_together(
     if isinstance(trainer, LinearTrainer) and sound.any():
         blur = doubt + trainer.offset_rounding * np.sqrt(np.abs(facts[:, batch.SQUARED_NORM]))
         gaps, widen = _relative_gaps(problems, facts, beta, blur)
-        sound &= gaps <= _SOUND_GAP
+        sound &= gaps <= SOUND_GAP
         widened = beta[used] * (1 + widen)[owners[used]]
         parts = (widened, problems.rows[used], np.searchsorted(used, problems.starts))
         coefs = sparse.csr_array(parts, (len(sizes), trainer.points.X.shape[0]))
@@ -97,5 +97,5 @@ def _relative_gaps(
     gap = np.maximum(facts[:, batch.DUALITY_GAP], 0.0) + risk
     relative = gap / np.maximum(facts[:, batch.OBJECTIVE], 1e-300)
     separable = np.maximum.reduceat(np.abs(beta) / costs, firsts) < 1
-    widen = (facts[:, batch.VIOLATION] + blur) * (separable & (relative > _SOUND_GAP))
+    widen = (facts[:, batch.VIOLATION] + blur) * (separable & (relative > SOUND_GAP))
     return np.where(widen > 0, 4 * widen, relative), widen

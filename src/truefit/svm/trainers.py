@@ -99,7 +99,12 @@ class LinearTrainer:
     def uncentre(self, coefs: Any, intercepts: Array, machines: int) -> tuple[Array | None, Array]:
         """Weights, unless too many, and intercepts, for machines found on the centred matrix."""
         X, centre = self.points.X, self.kernel.centre
-        centred = self.points.less(centre) if is_sparse(X) else X - centre
+        if is_sparse(X):
+            centred = self.points.less(centre)
+        else:  # only the support is copied
+            used, columns = np.unique(coefs.indices, return_inverse=True)
+            coefs = type(coefs)((coefs.data, columns, coefs.indptr), (coefs.shape[0], len(used)))
+            centred = X[used] - centre
         if machines * self.columns > _MOST_WEIGHTS:
             return None, intercepts - coefs @ (centred @ centre)
         weights = (coefs @ centred).toarray() if is_sparse(X) else coefs @ centred
