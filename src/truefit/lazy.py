@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-
 _FROZEN_AT_START = 1000  # objects; Python 3.12 freezes a few hundred of its own
 
 
