@@ -259,11 +259,13 @@ def exp2(typing: Any, vector: Any) -> Any:
         x, rounder = emitter.larger(x, constant(lowest)), constant(1.5 * 2.0**mantissa)
         whole = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(whole, rounder))
-        series, *terms = (
-            constant(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1)
-        )
-        for term in terms:
-            series = emitter.call("fmuladd", series, fraction, term)
+        terms = [constant(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1)]
+        square, (even, odd) = builder.fmul(fraction, fraction), terms[:2]
+        for k in range(2, degree, 2):  # two chains, which do not wait for each other
+            even = emitter.call("fmuladd", even, square, terms[k])
+            odd = emitter.call("fmuladd", odd, square, terms[k + 1])
+        series = emitter.call("fmuladd", even, fraction, odd)
+        series = emitter.call("fmuladd", series, fraction, terms[-1])
         exponent = builder.shl(builder.bitcast(whole, words), constant(mantissa, words))
         return builder.bitcast(builder.add(builder.bitcast(series, words), exponent), x.type)
 

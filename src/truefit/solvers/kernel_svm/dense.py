@@ -11,6 +11,7 @@ from truefit.compute.tiles import TILE_VECTORS, products, row_distances, row_pro
 from truefit.solvers.kernel_svm.formula import Formula, apply, value_of
 
 _SOURCE_BYTES = 1 << 18  # source points that stay in L2 while the targets stream past
+_SUMMED_ROWS = 8  # in the kernel's own precision; more would round past its `doubts`
 
 
 class Pack(NamedTuple):
@@ -98,35 +99,45 @@ def fill_row(
         )
 
 
+@subroutine()
+def _fill_products(a: Pack, own: int, b: Pack, group: int, out: Array, at: int) -> int:
+    """The inner products of a group of `a` with one of `b`. Returns how many rows they fill."""
+    features, lanes, stride = b.values.shape[1], lanes_of(out), out.shape[1]
+    width = TILE_VECTORS * lanes
+    others, rows = (
+        (b.values, group * features * width, lanes, width),
+        min(width, a.size - own * width),
+    )
+    for row in range(0, rows, LANES):
+        points = (a.values, own * features * width + row, 1, width)
+        products(points, others, features, (out, at + row * stride, stride, lanes))
+    return rows
+
+
 @kernel()
-def _fill_tile(formula: Formula, a: Pack, i: int, b: Pack, group: int, out: Array, at: int) -> None:
-    """The kernel values of LANES points of `a` with one group of `b`, into rows of `out`."""
-    _, features, width = b.values.shape
-    lanes, stride, rows = lanes_of(out), out.shape[1], min(LANES, a.size - i)
+def _fill_square(
+    formula: Formula, a: Pack, own: int, b: Pack, group: int, out: Array, at: int
+) -> int:
+    """As `_fill_products`, but with kernel values."""
+    width, stride = TILE_VECTORS * lanes_of(out), out.shape[1]
+    first, rows = own * width, min(width, a.size - own * width)
     if a.direct or rows == 1:
         for row in range(rows):
-            fill_row(formula, a, i + row, b, (group, group + 1), out, at + row * stride)
-        return
-    others = (b.values, group * features * width, lanes, width)
-    products(_operand(a, i), others, features, (out, at, stride, lanes))
-    for row in range(rows):
-        apply(
-            formula,
-            out,
-            at + row * stride,
-            TILE_VECTORS * lanes,
-            a.terms[i + row],
-            b.terms,
-            group * width,
-        )
+            fill_row(formula, a, first + row, b, (group, group + 1), out, at + row * stride)
+        return rows
+    for row in range(_fill_products(a, own, b, group, out, at)):
+        term = a.terms[np.uint64(first + row)]
+        apply(formula, out, at + row * stride, width, term, b.terms, group * width)
+    return rows
 
 
 @kernel()
 def fill_matrix(formula: Formula, a: Pack, b: Pack, first: int, last: int, out: Array) -> None:
     """The columns of K(a, b) that belong to groups `first` to `last`. Rows are padded to LANES."""
+    sources, _, width = a.values.shape
     for group in range(first, last):
-        for i in range(0, a.size, LANES):
-            _fill_tile(formula, a, i, b, group, out, i * out.shape[1] + group * b.values.shape[2])
+        for own in range(sources):
+            _fill_square(formula, a, own, b, group, out, (own * out.shape[1] + group) * width)
 
 
 @subroutine()
@@ -142,27 +153,28 @@ def spread(
 
 
 @subroutine()
-def _add_tile(
-    formula: Formula, a: Pack, i: int, coefs: Array, b: Pack, group: int, tile: Array, out: Array
+def _add_square(
+    formula: Formula, a: Pack, own: int, coefs: Array, b: Pack, group: int, tile: Array, out: Array
 ) -> None:
-    """With one coefficient for each source, a tile's rows are summed in registers."""
-    features, lanes = b.values.shape[1], lanes_of(tile)
-    width, zero = TILE_VECTORS * lanes, splat(tile.dtype.type(0))
-    others = (b.values, group * features * width, lanes, width)
-    products(_operand(a, i), others, features, (tile, 0, width, lanes))
-    at = group * width
+    """With one coefficient for each source, the rows are summed in registers."""
+    lanes, rows = lanes_of(tile), _fill_products(a, own, b, group, tile, ZERO)
+    width = TILE_VECTORS * lanes
+    at, zero = group * width, splat(tile.dtype.type(0))
     terms = load(b.terms, at), load(b.terms, at + lanes), load(b.terms, at + 2 * lanes)
-    one = two = three = zero
-    for row in range(min(LANES, a.size - i)):
-        term, coef, start = a.terms[np.uint64(i + row)], coefs[np.uint64(i + row)], row * width
-        one = fma(value_of(formula, load(tile, start), terms[0] + term), coef, one)
-        two = fma(value_of(formula, load(tile, start + lanes), terms[1] + term), coef, two)
-        three = fma(value_of(formula, load(tile, start + 2 * lanes), terms[2] + term), coef, three)
-    store(tile, 0, one)
-    store(tile, lanes, two)
-    store(tile, 2 * lanes, three)
-    for offset in range(0, width, LANES):
-        store(out, at + offset, load(out, at + offset) + load_doubles(tile, offset))
+    for top in range(0, rows, _SUMMED_ROWS):
+        one = two = three = zero
+        for row in range(top, min(top + _SUMMED_ROWS, rows)):
+            i, here = np.uint64(own * width + row), row * width
+            term, coef = a.terms[i], coefs[i]
+            one = fma(value_of(formula, load(tile, here), terms[0] + term), coef, one)
+            two = fma(value_of(formula, load(tile, here + lanes), terms[1] + term), coef, two)
+            last = value_of(formula, load(tile, here + 2 * lanes), terms[2] + term)
+            three = fma(last, coef, three)
+        store(tile, 0, one)
+        store(tile, lanes, two)
+        store(tile, 2 * lanes, three)
+        for offset in range(0, width, LANES):
+            store(out, at + offset, load(out, at + offset) + load_doubles(tile, offset))
 
 
 @kernel()
@@ -178,14 +190,13 @@ def expand(
 ) -> None:
     """out += coefs' K(a, b), for groups `first` to `last` of `b`. Sums are float64."""
     single = len(out) == 1 and coefs.starts[a.size] == a.size and not a.direct
-    width = TILE_VECTORS * lanes_of(tile)
-    chunk = max(_SOURCE_BYTES // (a.values.shape[1] * tile.itemsize * width), 2) * width
-    for top in range(0, a.size, chunk):
+    sources, features, width = a.values.shape
+    chunk = max(_SOURCE_BYTES // (features * tile.itemsize * width), 2)
+    for top in range(0, sources, chunk):
         for group in range(first, last):
-            for i in range(top, min(top + chunk, a.size), LANES):
+            for own in range(top, min(top + chunk, sources)):
                 if single:
-                    _add_tile(formula, a, i, coefs.values, b, group, tile, out)
+                    _add_square(formula, a, own, coefs.values, b, group, tile, out)
                     continue
-                _fill_tile(formula, a, i, b, group, tile, ZERO)
-                for row in range(min(LANES, a.size - i)):
-                    spread(coefs, i + row, tile, row * width, width, out, group * width)
+                for row in range(_fill_square(formula, a, own, b, group, tile, ZERO)):
+                    spread(coefs, own * width + row, tile, row * width, width, out, group * width)

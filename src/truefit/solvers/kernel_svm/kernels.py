@@ -166,7 +166,7 @@ class DenseKernel:
         out = aligned((outputs, len(targets.terms)))
 
         def fill(part: slice) -> None:
-            tile = aligned((LANES, targets.values.shape[2]), self.dtype, zero=False)
+            tile = aligned((targets.values.shape[2],) * 2, self.dtype, zero=False)
             dense.expand(self.formula, sources, coefs, targets, part.start, part.stop, tile, out)
 
         parallel_map(fill, _shares(len(targets.values), sources.size * targets.size * self.cost))
