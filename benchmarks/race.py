@@ -15,7 +15,7 @@ OURS = "truefit"
 _ROUNDS = 5
 _SECONDS_EACH = 2.0  # a contender that has had this long sits out the remaining rounds
 _SECONDS_PER_TURN = 0.03  # quick calls are repeated for this long
-_SETTLE = 0.06  # lets the last contender's threads stop spinning
+_PAUSE = 0.02
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,18 @@ def race(case: Case, memory: bool = False) -> dict[str, Lap]:
     return laps
 
 
+def settle() -> None:
+    """Wait for the last contender's threads to stop spinning, on cores that the next one needs."""
+    for _ in range(50):
+        start = time.process_time()
+        time.sleep(_PAUSE)
+        if time.process_time() - start < _PAUSE / 10:
+            return
+
+
 def _take_turn(run: Callable[[], Any], lap: Lap) -> None:
     gc.collect(1)
-    time.sleep(_SETTLE)
+    settle()
     calls: list[float] = []
     while sum(calls) < _SECONDS_PER_TURN:
         start = time.perf_counter()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks import data
+from benchmarks.race import settle
 from truefit.compute.blocks import row_blocks
 from truefit.compute.threads import parallel_map
 from truefit.linear_model import LinearRegression
@@ -18,7 +19,7 @@ SLOW = True
 
 def _seconds(run: Callable[[], object]) -> float:
     run()
-    time.sleep(0.1)
+    settle()
     times = []
     for _ in range(5):
         start = time.perf_counter()
