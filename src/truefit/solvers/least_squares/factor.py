@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from truefit.compute.compile import Array
 from truefit.solvers.least_squares.batch import Batch, choose_units
@@ -11,6 +11,7 @@ from truefit.solvers.least_squares.moments import Moments, summarise
 
 # Below this share of a column's norm, doubled-precision elimination has only its own rounding.
 ARITHMETIC_NOISE = 2e-14
+_WORK_BLOCK = 64  # the most columns that LAPACK reflects at once
 
 
 def noise_levels(rounding: Array, raw_norms: Array, shifted_norms: Array) -> Array:
@@ -120,5 +121,8 @@ def ridge_of_one(A: Array, b: Array) -> Array:
     stacked = np.vstack([A, np.eye(A.shape[1])])
     order = np.argsort(-np.abs(stacked).max(axis=1), kind="stable")
     padded = np.vstack([b, np.zeros((A.shape[1], b.shape[1]))])
-    projected, triangle, pivots = linalg.qr_multiply(stacked[order], padded[order].T, pivoting=True)
-    return np.asarray(linalg.solve_triangular(triangle, projected.T)[np.argsort(pivots)])
+    room = _WORK_BLOCK * (max(A.shape[1], b.shape[1]) + _WORK_BLOCK + 1)
+    factors, pivots, scalars, _, _ = lapack.dgeqp3(stacked[order], lwork=room)
+    projected = lapack.dormqr("L", "T", factors, scalars, padded[order], room)[0]
+    solved = lapack.dtrtrs(factors[: A.shape[1]], projected[: A.shape[1]])[0]
+    return np.asarray(solved[np.argsort(pivots)])

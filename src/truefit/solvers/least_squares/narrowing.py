@@ -15,7 +15,7 @@ def narrow(A: Centred) -> tuple[Array, Array]:
     if not len(live):
         return np.zeros((A.shape[0], 0)), np.zeros((A.shape[1], 0))
     columns = A.stored[:, live]
-    values = linalg.svdvals(columns / A.noise[live])
+    values = linalg.svdvals((columns / A.noise[live]).T)  # LAPACK is quicker on a tall matrix
     # The first is what independent noise in every column gives, the second the SVD's own error.
     least = max(1 + np.sqrt(len(live) / A.shape[0]), max(columns.shape) * EPSILON * values[0])
     rank = max(int(np.count_nonzero(values > least)), 1)
