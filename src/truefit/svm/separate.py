@@ -7,16 +7,13 @@ nearest the boundary is solved, and is renewed from those inside its margin unti
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import checkpoint
 from truefit.estimator.linear import linear_values
 from truefit.solvers.kernel_svm import batch
-from truefit.solvers.linear_svm.design import dense_cost
 from truefit.solvers.program import Program, Solution, Status
-from truefit.svm.together import SOUND_GAP, solve_together
+from truefit.svm.together import SOUND_GAP, is_long, solve_together
 from truefit.svm.trainers import LinearTrainer, Trainer
 
-_LEAST_WORK = 200_000  # cycles in an interior-point step; below this, asking would cost too much
 _SAMPLE = 128  # rows of each class, half to find a direction and half to try it
 _MOST_OVERLAP = 0.06  # share of those on the wrong side
 _ROUNDS = 15
@@ -27,16 +24,11 @@ def solve_pair(
     trainer: Trainer, rows: Array, program: Program, start: Array | None = None
 ) -> Solution:
     """As `trainer.solve`, for two classes with the positive rows first."""
-    if isinstance(trainer, LinearTrainer) and _is_worth_asking(trainer, len(rows)):
+    if isinstance(trainer, LinearTrainer) and is_long(trainer, len(rows)):
         direction = _parting_direction(trainer.points.X, rows, program.targets)
         if direction is not None and (found := _solve_by_sets(trainer, rows, program, direction)):
             return found
     return trainer.solve(rows, program, start)
-
-
-def _is_worth_asking(trainer: LinearTrainer, rows: int) -> bool:
-    usual = trainer.settings.max_iter < 0 and not is_sparse(trainer.points.X)
-    return usual and trainer.is_narrow(rows) and rows * dense_cost(trainer.columns) > _LEAST_WORK
 
 
 def _parting_direction(X: Array, rows: Array, signs: Array) -> Array | None:
