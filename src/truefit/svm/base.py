@@ -48,7 +48,7 @@ from truefit.svm.machines import Machines
 from truefit.svm.support import SupportAttributes
 from truefit.svm.trainers import KernelTrainer, LinearTrainer, Trainer
 
-HARD_MARGIN = 1e12  # what C=inf stands for
+_HARD_MARGIN = 1e12  # what C=inf stands for
 _SMALL = 1 << 16  # values; sparse data this small is quicker to solve dense
 _BLOCK_VALUES = 1 << 19  # of new rows, or of their decision values, held at once by a thread
 
@@ -144,7 +144,7 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
         return np.asarray(check_array(values.toarray() if sparse.issparse(values) else values))
 
     def _costs(self, weights: Array | None, rows: int) -> Array:
-        C = HARD_MARGIN if math.isinf(self.C) else float(self.C)
+        C = finite_c(self.C)
         return np.full(rows, C) if weights is None else C * weights
 
     @contextmanager
@@ -270,6 +270,10 @@ class SupportVectorMachine(SupportAttributes, BaseEstimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
+
+
+def finite_c(C: float) -> float:
+    return _HARD_MARGIN if math.isinf(C) else float(C)
 
 
 def resolve_gamma(gamma: Any, points: Points) -> float:

@@ -37,7 +37,7 @@ from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.kernels import kernel_of
 from truefit.solvers.kernel_svm.solve import Settings
 from truefit.solvers.points import Points
-from truefit.svm.base import HARD_MARGIN, resolve_gamma
+from truefit.svm.base import finite_c, resolve_gamma
 from truefit.svm.grid import Fold
 from truefit.svm.jobs import run_jobs
 
@@ -190,7 +190,7 @@ class Search(BaseEstimator):
         split: tuple[Array, Array],
     ) -> list[float]:
         """A score for each C, with the other constants fixed."""
-        rising, score = sorted(set(map(float, Cs))), self._scorer(points, rows)
+        rising, score = sorted(set(map(finite_c, Cs))), self._scorer(points, rows)
         factor = _FINE if len(rows.y) <= _FEW_ROWS else _TRIAL_TOL
         solver = Settings(tol=factor * self._machine({}).tol).shared()
         if getattr(self, "probability", False) and self.scoring:  # the scorer may ask for them
@@ -203,9 +203,9 @@ class Search(BaseEstimator):
             return [score(self._machine(others | {"C": C}).fit(*rest), test) for C in Cs]
         formula = Formula.named("rbf", resolve_gamma(others["gamma"], points), 0.0, 1)
         kernel = kernel_of(formula, points, solver.memory, centred=True)
-        fold = Fold(kernel, solver, *split, rows.costs, np.minimum(rising, HARD_MARGIN))
+        fold = Fold(kernel, solver, *split, rows.costs, np.array(rising))
         scores = [score(candidate, split[1]) for candidate in self._candidates(fold, rows, others)]
-        return [scores[rising.index(C)] for C in Cs]
+        return [scores[rising.index(finite_c(C))] for C in Cs]
 
     def _scorer(self, points: Points, rows: Rows) -> Callable[[Any, Array], float]:
         from sklearn.metrics import check_scoring

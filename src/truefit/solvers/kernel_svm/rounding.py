@@ -9,14 +9,18 @@ from truefit.solvers.kernel_svm.smo import State
 from truefit.solvers.kernel_svm.working_set import Survey, survey
 
 _SPOT_CHECKS = 48
+_FLOAT32_REACH = 1e25  # of C: the coefficients are multiplied in the kernel's own precision
 
 
 def quickest(
     kernel: Kernel, rows: Array, C: float, allowed: float
 ) -> tuple[Kernel, tuple[Array, Array]]:
     """The float32 twin if no term's rounding exceeds what is allowed, and its `doubts`."""
+    held = 1 / _FLOAT32_REACH < C < _FLOAT32_REACH
     with np.errstate(over="ignore", invalid="ignore"):
-        for twin in (kernel.quick, kernel) if isinstance(kernel, DenseKernel) else (kernel,):
+        for twin in (
+            (kernel.quick, kernel) if held and isinstance(kernel, DenseKernel) else (kernel,)
+        ):
             units, sizes = twin.doubts(rows)
             largest = units.max() * sizes.max()
             if largest < 1 and largest * C < allowed:
