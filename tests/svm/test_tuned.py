@@ -50,6 +50,27 @@ def test_the_default_grid_follows_the_units_of_x_and_y():
     assert_allclose((scaled.predict(X * 1e3) - 5) * 1e6, plain.predict(X), atol=0.01)
 
 
+@pytest.mark.parametrize("unit", [1e-50, 1e13, 1e50])
+def test_targets_of_any_size_get_the_same_scores(unit):
+    X, _ = classes(2400, 5)
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+
+    def scores(unit):
+        search = TunedSVR([unit, 10 * unit], [0.2], [unit / 10], cv=2).fit(X, y * unit)
+        return [*search.cv_results_["mean_test_score"], search.score(X, y * unit)]
+
+    assert_allclose(scores(unit), scores(1.0), atol=1e-3)
+
+
+def test_long_folds_with_far_rows_score_as_a_grid_search():
+    X, y = classes(3000, 20)
+    X[::300] *= 30  # too far out for kernel values made in float32
+    grid, folds = {"C": [1, 10, 100], "gamma": [0.1]}, KFold(2)
+    ours = TunedSVC(*grid.values(), cv=folds).fit(X, y).cv_results_
+    theirs = GridSearchCV(peer.SVC(), grid, cv=folds, refit=False).fit(X, y).cv_results_
+    assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], atol=0.002)
+
+
 def test_groups_keep_copies_from_flattering_the_score():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 5)).repeat(3, axis=0), rng.integers(0, 2, 100).repeat(3)

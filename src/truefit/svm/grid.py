@@ -10,7 +10,7 @@ from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.solvers.kernel_svm.batch import Problems, most_rows
 from truefit.solvers.kernel_svm.kernels import Kernel
-from truefit.solvers.kernel_svm.path import solve_paths
+from truefit.solvers.kernel_svm.path import UNCHECKED_DOUBT, solve_paths
 from truefit.solvers.kernel_svm.rounding import quickest
 from truefit.solvers.kernel_svm.solve import Settings
 from truefit.solvers.program import regression
@@ -63,9 +63,8 @@ class Fold:
 
     @cached_property
     def _quick(self) -> Any:
-        """A tenth of `tol` from one term leaves the ranking of the candidates unchanged."""
         most = self.weights.max() * self.Cs[-1]
-        return quickest(self.kernel, self.train, most, self.settings.tol / 10)[0]
+        return quickest(self.kernel, self.train, most, UNCHECKED_DOUBT * self.settings.tol)[0]
 
     @cached_property
     def _targets(self) -> Any:
@@ -83,5 +82,5 @@ class Fold:
         for span in row_blocks(len(used), max(_BLOCK_VALUES // count, 32)) if len(used) else ():
             matrix = self._quick.empty_matrix(len(some := used[span]), self._targets)
             self._quick.fill(self._quick.sources(self.train[members[some]]), self._targets, matrix)
-            sums += coefs[some].T @ matrix[: len(some), :count].astype(np.float64, copy=False)
+            sums += coefs[some].astype(matrix.dtype).T @ matrix[: len(some), :count]
         return sums

@@ -133,7 +133,7 @@ def _source(base: Any, problems: Problems, sizes: Array, memory: float) -> _Sour
     else:
         tried = np.bincount(rows, np.repeat(sizes, np.diff(problems.starts))) > 0
         used, places = np.flatnonzero(tried), (np.cumsum(tried) - 1)[rows]
-        if not matrix_fits(base, len(used), memory):
+        if not matrix_fits(base.dtype, len(used), memory):
             return None
         targets = base.targets(used)
         sources = targets if isinstance(base, DenseKernel) else base.sources(used)

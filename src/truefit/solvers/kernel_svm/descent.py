@@ -75,10 +75,10 @@ class Descent:
                 state.residual[:] -= self.effect(rows[members], moved, targets, len(rows))
 
     def _is_worth_caching(self, count: int) -> bool:
-        return self.kernel.cost > _COSTLY and matrix_fits(self.kernel, count, self.memory)
+        return self.kernel.cost > _COSTLY and matrix_fits(self.kernel.dtype, count, self.memory)
 
     def _descend_cached(self, rows: Array, state: State, goal: float, top: bool) -> None:
-        base, self.kernel = self.kernel, CachedKernel(self.kernel, rows)
+        base, self.kernel = self.kernel, CachedKernel(self.kernel, rows, self.kernel.dtype)
         self.descend(np.arange(len(rows)), state, goal, top)
         self.kernel = base
 

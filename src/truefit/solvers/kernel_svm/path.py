@@ -1,4 +1,4 @@
-"""Solutions for a rising series of C, each started from the last."""
+"""Solutions for a rising series of C, each started from the last. Kernel values are at most 1."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from truefit.solvers.kernel_svm.solve import Settings, solve
 from truefit.solvers.kernel_svm.stored import CachedKernel, matrix_fits
 from truefit.solvers.program import Program, Solution, Status
 
+UNCHECKED_DOUBT = 0.1  # times tol: rounding from one term that leaves candidates ranked as they are
 _COSTLY = 2.0  # cycles a value, past which the series shares stored rows of the kernel
 
 
@@ -45,8 +46,10 @@ def _follow(
     program, start, residual = unit.scaled(Cs[0]), known, None
     first = 0 if known is None else 1
     worth_storing = len(Cs) - first > 1 and quick.cost > _COSTLY
-    fits, everyone = matrix_fits(quick, len(rows), settings.memory), np.arange(len(rows))
-    stored = CachedKernel(quick, rows) if worth_storing and fits else None
+    rounding = np.finfo(np.float32).eps * Cs[-1] * (unit.high - unit.low).max()
+    dtype = np.float32 if rounding < UNCHECKED_DOUBT * settings.tol else quick.dtype
+    fits, everyone = matrix_fits(dtype, len(rows), settings.memory), np.arange(len(rows))
+    stored = CachedKernel(quick, rows, dtype) if worth_storing and fits else None
     for k in range(first, len(Cs)):
         if start is not None:
             start, left = start.copy(), np.zeros(len(rows)) if residual is None else residual

@@ -4,10 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array, frozen, kernel
 from truefit.compute.matrices import Compressed, aligned, round_up
 from truefit.compute.simd import LANES
 from truefit.solvers.kernel_svm.block import Block, Lookup, block_of_values
+
+_ROUNDED_ROWS = 48  # made at a time, where they are kept in less precision
 
 
 class StoredKernel:
@@ -37,7 +40,8 @@ class StoredKernel:
         return rows
 
     def block(self, rows: Array) -> Block:
-        values = aligned((len(rows), round_up(len(rows), 2 * LANES)), self.dtype)
+        values = aligned((len(rows), round_up(len(rows), 2 * LANES)), self.dtype, zero=False)
+        values[:, len(rows) :] = 0.0
         lookup = Lookup(frozen(self.matrix), self.sources(rows), rows)
         return block_of_values(values, np.full(len(rows), -1), self.diagonal(rows), lookup)
 
@@ -47,28 +51,38 @@ class StoredKernel:
         return out[:, targets]
 
 
-def matrix_fits(base: Any, rows: int, memory: float) -> bool:
+def matrix_fits(dtype: Any, rows: int, memory: float) -> bool:
     """Whether the kernel's values among so many rows take no more than `memory` bytes."""
-    return bool(rows * rows * np.dtype(base.dtype).itemsize <= memory)
+    return bool(rows * rows * np.dtype(dtype).itemsize <= memory)
 
 
 class CachedKernel(StoredKernel):
-    """Another kernel on some of its rows, which are numbered from zero here."""
+    """Another kernel on some of its rows, which are numbered from zero here.
 
-    def __init__(self, base: Any, rows: Array) -> None:
-        self.base, self.rows, self.dtype = base, rows, base.dtype
+    Values are rounded to `dtype` only once they are made.
+    """
+
+    def __init__(self, base: Any, rows: Array, dtype: Any) -> None:
+        self.base, self.rows, self.dtype = base, rows, dtype
         self.columns, self.slots, self.used = base.targets(rows), np.full(len(rows), -1), 0
+        self.spare = base.empty_matrix(_ROUNDED_ROWS, self.columns)
         # Memory is only taken up as rows are written.
-        self.matrix = base.empty_matrix(len(rows) + LANES, self.columns)
+        self.matrix = aligned((len(rows) + LANES, self.spare.shape[1]), dtype, zero=False)
 
     def sources(self, rows: Array) -> Array:
         if len(missing := rows[self.slots[rows] < 0]):
-            self.base.fill(
-                self.base.sources(self.rows[missing]), self.columns, self.matrix[self.used :]
-            )
+            self._fill(self.rows[missing], self.matrix[self.used :])
             self.slots[missing] = self.used + np.arange(len(missing))
             self.used += len(missing)
         return super().sources(rows)
+
+    def _fill(self, rows: Array, out: Array) -> None:
+        if self.dtype == self.base.dtype:
+            self.base.fill(self.base.sources(rows), self.columns, out)
+            return
+        for span in row_blocks(len(rows), _ROUNDED_ROWS):
+            self.base.fill(self.base.sources(rows[span]), self.columns, self.spare)
+            out[span] = self.spare[: span.stop - span.start]
 
 
 @kernel(fastmath=("contract",))
