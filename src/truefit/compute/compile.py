@@ -18,6 +18,7 @@ Array = NDArray[Any]
 # compensated sums.
 REORDER = ("reassoc", "contract", "nsz")
 
+KERNEL_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # A literal 0 is a type of its own to Numba, and would compile the callee a second time.
 ZERO = cast(int, np.int64(0))
@@ -61,13 +62,7 @@ def subroutine(*, fastmath: Iterable[str] = ()) -> Callable[[Function], Function
 
 
 def _jit(function: Callable[..., Any], fastmath: Iterable[str], **options: bool) -> Any:
-    return _njit(
-        nogil=True,
-        error_model="numpy",
-        fastmath=set(fastmath) or False,
-        no_cfunc_wrapper=True,
-        **options,
-    )(function)
+    return _njit(**KERNEL_OPTIONS, fastmath=set(fastmath) or False, **options)(function)
 
 
 def frozen(values: Any, dtype: DTypeLike | None = None) -> Array:

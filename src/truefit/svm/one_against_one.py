@@ -17,7 +17,7 @@ from truefit.svm.labels import Labelled
 from truefit.svm.machines import Machines
 from truefit.svm.pairs import Pairing
 from truefit.svm.probability import deal_folds, fit_sigmoids, held_out_values
-from truefit.svm.separate import solve_pair
+from truefit.svm.separate import is_overlapping, solve_pair
 from truefit.svm.together import is_worth_batching, solve_together
 from truefit.svm.trainers import Trainer
 
@@ -58,6 +58,8 @@ class _Tournament:
         """Where a failure is costly, a few pairs go first, to show whether the rest should try."""
         trainer, sizes = self.trainer, self.sizes
         if not is_worth_batching(trainer, sizes, calibrated=self.folds is not None):
+            return
+        if len(sizes) == 1 and is_overlapping(trainer, *self.pairing.program(0, self.costs)):
             return
         untried = np.ones(len(sizes), bool)
         if len(sizes) > 3 * _PILOTS and sizes.mean() > batch.WHOLE_ROWS:

@@ -7,11 +7,12 @@ nearest the boundary is solved, and is renewed from those inside its margin unti
 import numpy as np
 
 from truefit.compute.compile import Array
+from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import checkpoint
 from truefit.estimator.linear import linear_values
 from truefit.solvers.kernel_svm import batch
 from truefit.solvers.program import Program, Solution, Status
-from truefit.svm.together import SOUND_GAP, is_long, solve_together
+from truefit.svm.together import LINEAR_WHOLE_ROWS, SOUND_GAP, is_long, solve_together
 from truefit.svm.trainers import LinearTrainer, Trainer
 
 _SAMPLE = 128  # rows of each class, half to find a direction and half to try it
@@ -25,23 +26,33 @@ def solve_pair(
 ) -> Solution:
     """As `trainer.solve`, for two classes with the positive rows first."""
     if isinstance(trainer, LinearTrainer) and is_long(trainer, len(rows)):
-        direction = _parting_direction(trainer.points.X, rows, program.targets)
-        if direction is not None and (found := _solve_by_sets(trainer, rows, program, direction)):
+        direction, overlap = _parting(trainer.points.X, rows, program.targets)
+        if overlap <= _MOST_OVERLAP and (
+            found := _solve_by_sets(trainer, rows, program, direction)
+        ):
             return found
     return trainer.solve(rows, program, start)
 
 
-def _parting_direction(X: Array, rows: Array, signs: Array) -> Array | None:
-    """The difference of the classes' means, if a sample shows that it parts them."""
+def is_overlapping(trainer: Trainer, rows: Array, program: Program) -> bool:
+    """Whether a narrow linear pair looks too hard to be worth compiling and trying a batch."""
+    if not isinstance(trainer, LinearTrainer) or is_sparse(trainer.points.X):
+        return False
+    long = len(rows) > LINEAR_WHOLE_ROWS and trainer.is_narrow(len(rows))
+    return long and _parting(trainer.points.X, rows, program.targets)[1] > 0
+
+
+def _parting(X: Array, rows: Array, signs: Array) -> tuple[Array, float]:
+    """The difference of the classes' means, and the share of a sample that it leaves misplaced."""
     sides = np.split(rows, [np.count_nonzero(signs > 0)])
     if min(map(len, sides)) < 2:
-        return None
+        return np.zeros(X.shape[1]), 1.0
     up, down = (X[side[:: len(side) // _SAMPLE + 1]] for side in sides)
     direction = up[::2].mean(axis=0, dtype=float) - down[::2].mean(axis=0, dtype=float)
     highs, lows = up[1::2] @ direction, down[1::2] @ direction
     middle = (highs.mean() + lows.mean()) / 2
     wrong = np.count_nonzero(highs <= middle) + np.count_nonzero(lows >= middle)
-    return direction if wrong <= _MOST_OVERLAP * (len(highs) + len(lows)) else None
+    return direction, wrong / (len(highs) + len(lows))
 
 
 def _solve_by_sets(

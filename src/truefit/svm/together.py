@@ -14,7 +14,7 @@ from truefit.svm.trainers import POLISHED_ROWS, LinearTrainer, Trainer
 
 _EXACT_TOL = 1e-10
 SOUND_GAP = 1e-7
-_LINEAR_WHOLE_ROWS = 320  # past this, needing many kernel rows marks a linear problem as hard
+LINEAR_WHOLE_ROWS = 320  # past this, needing many kernel rows marks a linear problem as hard
 # What the interior-point method would take instead, in cycles and in passes over the rows.
 _INTERIOR_START, _INTERIOR_PASSES = 600_000, 15
 _LONG_STEP = 200_000  # cycles in an interior-point step
@@ -89,7 +89,7 @@ def _limits(trainer: Trainer, sizes: Array) -> batch.Limits:
     usual = batch.usual_limits(trainer.kernel, sizes)
     if not isinstance(trainer, LinearTrainer):
         return usual
-    rows = np.maximum(_LINEAR_WHOLE_ROWS**2 // sizes, 48 + 2 * trainer.columns)
+    rows = np.maximum(LINEAR_WHOLE_ROWS**2 // sizes, 48 + 2 * trainer.columns)
     cycles = _INTERIOR_START + _INTERIOR_PASSES * sizes * dense_cost(trainer.columns)
     steps = np.minimum(cycles / (200 + 1.2 * sizes), 4 * usual.steps).astype(np.int64)
     return batch.Limits(np.minimum(rows, usual.rows), steps)

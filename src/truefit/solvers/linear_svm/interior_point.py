@@ -5,6 +5,7 @@ The number of steps hardly depends on scaling, offset or cost. The rows are reac
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from truefit.compute.blocks import row_blocks
-from truefit.compute.compile import REORDER, Array, kernel, subroutine
+from truefit.compute.compile import KERNEL_OPTIONS, REORDER, Array, kernel, subroutine
 from truefit.compute.threads import parallel_map
 from truefit.solvers.linear_svm import sweeps
 from truefit.solvers.linear_svm.design import Design
@@ -63,18 +64,26 @@ class Outcome(NamedTuple):
     objective: float
 
 
-def sweep(rows: Any, phase: int, theta: Array, amount: float, caution: float) -> Array:
-    return rows(phase, theta, amount, caution)
+@dataclass
+class _Spread:
+    """Rows on threads or a cluster. Like a block, it holds the sums of its last sweep."""
+
+    sweep: Sweep
+    sums: Any = None
 
 
-@overload(sweep, strict=False)
+def sweep(rows: Any, phase: int, theta: Array, amount: float, caution: float) -> None:
+    rows.sums = rows.sweep(phase, theta, amount, caution)
+
+
+@overload(sweep, strict=False, jit_options={"_nrt": False})  # type: ignore[typeddict-unknown-key]
 def _compiled_sweep(rows, phase, theta, amount, caution):  # type: ignore[no-untyped-def]
     """Numba optimises a function's callees over again with it, so there is no wrapper between."""
-    return sweep_block
+    return sweeps.sweep_in_place
 
 
 def follow_path(
-    rows: Block | Sweep, theta: Array, plan: Plan, scratch: Array
+    rows: Block | _Spread, theta: Array, plan: Plan, scratch: Array
 ) -> tuple[float, int, float]:
     """Move theta to the optimum, in place. `scratch` has len(theta) + 2 rows of its length.
 
@@ -84,13 +93,15 @@ def follow_path(
     sweep(rows, sweeps.START, theta, plan.mu, 0.0)
     length, step = 0.0, 0
     while True:
-        sums = sweep(rows, sweeps.ADVANCE, theta, length, 0.0)
+        sweep(rows, sweeps.ADVANCE, theta, length, 0.0)
+        sums = rows.sums
         gap, mu = sums[TOTALS, GAP], sums[TOTALS, GAP] / (2 * sums[TOTALS, COST])
         objective = _objective(sums, theta, plan)
         if gap < plan.rough_gap * objective or objective < 0:
             return abs(gap / objective), step, objective
         _newton_step(sums, theta, plan.pull, factor, direction)
-        sums = sweep(rows, sweeps.PREDICT, direction, 0.0, 0.0)
+        sweep(rows, sweeps.PREDICT, direction, 0.0, 0.0)
+        sums = rows.sums
         reach = 1 / max(sums[PEAKS, 0], 1.0)
         centring = min(max(1 - reach + reach * reach * sums[TOTALS, GAP] / gap, 0.0), 1.0) ** 3
         mu *= min(centring, _BOLD_CENTRING) if step < _BOLD_STEPS else centring
@@ -107,22 +118,25 @@ def follow_path(
                 for j in range(len(theta) if left <= PROMISED_GAP else 0):
                     theta[j] = trial[j]
                 return left, step, objective
-        sums = sweep(rows, sweeps.CORRECT, direction, mu, caution)
-        length = min(1.0, (1 - min(0.03, max(gap / objective, 1e-4))) / max(sums[PEAKS, 0], 0.5))
+        sweep(rows, sweeps.CORRECT, direction, mu, caution)
+        reach = 1 / max(rows.sums[PEAKS, 0], 0.5)
+        length = min(1.0, (1 - min(0.03, max(gap / objective, 1e-4))) * reach)
         _move(theta, length, direction)
         step += 1
 
 
-@register_jitable
+# With the options of `_compiled_path`, Numba compiles `sweep` once for both of them.
+@register_jitable(**KERNEL_OPTIONS, no_cpython_wrapper=False)
 def _finish(
     rows: Any, theta: Array, plan: Plan, factor: Array, direction: Array, most: float
 ) -> tuple[Array, float]:
     """Solve on the active set, and return that theta and its relative gap."""
     trial, gap, middle = theta.copy(), np.inf, 0.0
     for attempt in range(6):
-        sums = sweep(rows, sweeps.SETTLE if attempt else sweeps.SNAP, trial, most, 0.0)
-        _newton_step(sums, trial, plan.pull, factor, direction)
-        sums = sweep(rows, sweeps.PROJECT, direction, 0.0, 0.0)
+        sweep(rows, sweeps.SETTLE if attempt else sweeps.SNAP, trial, most, 0.0)
+        _newton_step(rows.sums, trial, plan.pull, factor, direction)
+        sweep(rows, sweeps.PROJECT, direction, 0.0, 0.0)
+        sums = rows.sums
         _move(trial, 1.0, direction)
         before, gap = gap, _relative_gap(sums, trial, plan)
         # With no free hinge, a range of intercepts is optimal. Like LIBSVM, take its middle.
@@ -225,7 +239,7 @@ _compiled_path = kernel(allocates=True)(follow_path)
 def follow_sweeps(sweep: Sweep, theta: Array, plan: Plan) -> Outcome:
     """`follow_path` in Python, for rows that are spread over threads or a cluster."""
     with np.errstate(all="ignore"):
-        return Outcome(*follow_path(sweep, theta, plan, _new_scratch(theta)))
+        return Outcome(*follow_path(_Spread(sweep), theta, plan, _new_scratch(theta)))
 
 
 def new_blocks(Z: Design, hinges: Hinges) -> list[Block]:

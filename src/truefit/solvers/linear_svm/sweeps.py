@@ -22,6 +22,7 @@ from truefit.solvers.linear_svm.design import Design, add_gram, add_transposed, 
 
 # What a sweep does.
 START, ADVANCE, PREDICT, CORRECT, SNAP, SETTLE, PROJECT = range(7)
+_WITH_GRAM = (ADVANCE, SNAP, SETTLE)
 # Rows of a block's state. FINAL is the share that the answer has.
 SHARE, REST, OVER, UNDER, D_SHARE, D_OVER, D_UNDER, FINAL, EXCESS, WORK, SPARE = range(11)
 # Rows of the sums, counted from the end. The Gram matrix comes before them.
@@ -67,17 +68,15 @@ def merge(one: Array, other: Array) -> Array:
 
 
 def sweep_block(block: Block, phase: int, theta: Array, amount: float, caution: float) -> Array:
+    """The sums that this sweep makes."""
+    _compiled_sweep(block, phase, theta, amount, caution)
+    return block.sums[0 if phase in _WITH_GRAM else RIGHT :]
+
+
+def sweep_in_place(block: Block, phase: int, theta: Array, amount: float, caution: float) -> None:
     """`theta` is a point or a direction; `amount` is mu, a step's length or `_settle`'s `most`."""
-    sums = block.sums[0 if phase in (ADVANCE, SNAP, SETTLE) else RIGHT :]
-    _sweep(block, phase, theta, amount, caution, sums)
-    return sums
-
-
-@kernel()
-def _sweep(
-    block: Block, phase: int, theta: Array, amount: float, caution: float, sums: Array
-) -> None:
-    Z, first, hinges, state, panel, _ = block
+    Z, first, hinges, state, panel, sums = block
+    sums = sums[0 if phase in _WITH_GRAM else RIGHT :]
     work, spare = state[WORK, : len(hinges.costs)], state[SPARE, : len(hinges.costs)]
     sums.fill(0.0)
     if phase != ADVANCE:
@@ -99,6 +98,9 @@ def _sweep(
         add_gram(Z, first, spare, panel, sums)
     if phase not in (START, CORRECT):
         add_transposed(Z, first, work, sums[RIGHT])
+
+
+_compiled_sweep = kernel()(sweep_in_place)
 
 
 @subroutine(fastmath=_FINITE)
