@@ -137,7 +137,7 @@ def _predict_and_score(options, folder):
         "truefit": [*TRUEFIT, "score", out, "--truth", "y", "--json"],
         "scikit-learn": [sys.executable, "-c", SCORE, out],
     }
-    _race("score 1,000,000 rows", commands, rounds=1)
+    _race("score 1,000,000 rows", commands, rounds=5)
 
 
 CASES = {
