@@ -242,3 +242,10 @@ def test_many_targets_each_get_their_own_fit():
     expected = np.linalg.lstsq(np.column_stack([X, np.ones(300)]), Y)[0]
     assert_allclose(np.vstack([model.coef_.T, model.intercept_]), expected, atol=1e-12)
     assert_allclose(model.summary(target=499).t, LinearRegression().fit(X, Y[:, 499]).summary().t)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_dependent_columns_whose_ratio_overflows_are_refused():
+    x = np.random.default_rng(0).normal(size=50)
+    with pytest.raises(ValueError, match="inf"):
+        LinearRegression().fit(np.outer(x, [1e-200, 1e200]), x)

@@ -118,9 +118,9 @@ def join_targets(factors: list[Factor]) -> Factor:
 
 def ridge_of_one(A: Array, b: Array) -> Array:
     """The t that minimises |b - A t|² + |t|². Sorting and pivoting make QR safe at any scaling."""
-    stacked = np.vstack([A, np.eye(A.shape[1])])
+    stacked = np.vstack([np.asarray_chkfinite(A), np.eye(A.shape[1])])
     order = np.argsort(-np.abs(stacked).max(axis=1), kind="stable")
-    padded = np.vstack([b, np.zeros((A.shape[1], b.shape[1]))])
+    padded = np.vstack([np.asarray_chkfinite(b), np.zeros((A.shape[1], b.shape[1]))])
     room = _WORK_BLOCK * (max(A.shape[1], b.shape[1]) + _WORK_BLOCK + 1)
     factors, pivots, scalars, _, _ = lapack.dgeqp3(stacked[order], lwork=room)
     projected = lapack.dormqr("L", "T", factors, scalars, padded[order], room)[0]
