@@ -17,7 +17,7 @@ from truefit.svm.labels import Labelled
 from truefit.svm.machines import Machines
 from truefit.svm.pairs import Pairing
 from truefit.svm.probability import deal_folds, fit_sigmoids, held_out_values
-from truefit.svm.separate import is_overlapping, solve_pair
+from truefit.svm.separate import is_better_alone, solve_pair
 from truefit.svm.together import is_worth_batching, solve_together
 from truefit.svm.trainers import Trainer
 
@@ -56,10 +56,10 @@ class _Tournament:
 
     def batches(self) -> Iterator[Machines]:
         """Where a failure is costly, a few pairs go first, to show whether the rest should try."""
-        trainer, sizes = self.trainer, self.sizes
-        if not is_worth_batching(trainer, sizes, calibrated=self.folds is not None):
+        trainer, sizes, calibrated = self.trainer, self.sizes, self.folds is not None
+        if not is_worth_batching(trainer, sizes, calibrated=calibrated):
             return
-        if len(sizes) == 1 and is_overlapping(trainer, *self.pairing.program(0, self.costs)):
+        if is_better_alone(trainer, self.pairing, sizes, calibrated=calibrated):
             return
         untried = np.ones(len(sizes), bool)
         if len(sizes) > 3 * _PILOTS and sizes.mean() > batch.WHOLE_ROWS:

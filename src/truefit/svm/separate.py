@@ -11,10 +11,13 @@ from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import checkpoint
 from truefit.estimator.linear import linear_values
 from truefit.solvers.kernel_svm import batch
+from truefit.solvers.linear_svm.design import dense_cost
 from truefit.solvers.program import Program, Solution, Status
-from truefit.svm.together import LINEAR_WHOLE_ROWS, SOUND_GAP, is_long, solve_together
+from truefit.svm.pairs import Pairing
+from truefit.svm.together import LINEAR_WHOLE_ROWS, SOUND_GAP, solve_together
 from truefit.svm.trainers import LinearTrainer, Trainer
 
+_LEAST_WORK = 200_000  # cycles in an interior-point step; below this, asking would cost too much
 _SAMPLE = 128  # rows of each class, half to find a direction and half to try it
 _MOST_OVERLAP = 0.06  # share of those on the wrong side
 _ROUNDS = 15
@@ -25,26 +28,42 @@ def solve_pair(
     trainer: Trainer, rows: Array, program: Program, start: Array | None = None
 ) -> Solution:
     """As `trainer.solve`, for two classes with the positive rows first."""
-    if isinstance(trainer, LinearTrainer) and is_long(trainer, len(rows)):
-        direction, overlap = _parting(trainer.points.X, rows, program.targets)
-        if overlap <= _MOST_OVERLAP and (
-            found := _solve_by_sets(trainer, rows, program, direction)
-        ):
+    if isinstance(trainer, LinearTrainer) and _is_long(trainer, len(rows)):
+        sides = np.split(rows, [np.count_nonzero(program.targets > 0)])
+        direction, overlap = _parting(trainer.points.X, sides)
+        apart = overlap <= _MOST_OVERLAP
+        if apart and (found := _solve_by_sets(trainer, rows, program, direction)):
             return found
     return trainer.solve(rows, program, start)
 
 
-def is_overlapping(trainer: Trainer, rows: Array, program: Program) -> bool:
-    """Whether a narrow linear pair looks too hard to be worth compiling and trying a batch."""
-    if not isinstance(trainer, LinearTrainer) or is_sparse(trainer.points.X):
+def is_better_alone(trainer: Trainer, pairing: Pairing, sizes: Array, *, calibrated: bool) -> bool:
+    """Whether linear pairs of these `sizes` should go straight to `solve_pair`, past the batch.
+
+    The batch also solves calibration's folds, so it is given up then only for a lone pair that
+    overlaps, on which it would fail.
+    """
+    if not isinstance(trainer, LinearTrainer):
         return False
-    long = len(rows) > LINEAR_WHOLE_ROWS and trainer.is_narrow(len(rows))
-    return long and _parting(trainer.points.X, rows, program.targets)[1] > 0
+    rows = int(sizes.min())
+    if not calibrated:
+        return _is_long(trainer, rows)
+    if len(sizes) > 1 or rows <= LINEAR_WHOLE_ROWS or not _is_dense_and_narrow(trainer, rows):
+        return False
+    return _parting(trainer.points.X, [pairing.members(code) for code in pairing.pairs[0]])[1] > 0
 
 
-def _parting(X: Array, rows: Array, signs: Array) -> tuple[Array, float]:
+def _is_dense_and_narrow(trainer: LinearTrainer, rows: int) -> bool:
+    return not is_sparse(trainer.points.X) and trainer.is_narrow(rows)
+
+
+def _is_long(trainer: LinearTrainer, rows: int) -> bool:
+    usual = trainer.settings.max_iter < 0 and _is_dense_and_narrow(trainer, rows)
+    return usual and rows * dense_cost(trainer.columns) > _LEAST_WORK
+
+
+def _parting(X: Array, sides: list[Array]) -> tuple[Array, float]:
     """The difference of the classes' means, and the share of a sample that it leaves misplaced."""
-    sides = np.split(rows, [np.count_nonzero(signs > 0)])
     if min(map(len, sides)) < 2:
         return np.zeros(X.shape[1]), 1.0
     up, down = (X[side[:: len(side) // _SAMPLE + 1]] for side in sides)

@@ -4,7 +4,6 @@ import numpy as np
 from scipy import sparse
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import is_sparse
 from truefit.compute.simd import TAGS
 from truefit.solvers.kernel_svm import batch
 from truefit.solvers.linear_svm.design import dense_cost
@@ -17,21 +16,12 @@ SOUND_GAP = 1e-7
 LINEAR_WHOLE_ROWS = 320  # past this, needing many kernel rows marks a linear problem as hard
 # What the interior-point method would take instead, in cycles and in passes over the rows.
 _INTERIOR_START, _INTERIOR_PASSES = 600_000, 15
-_LONG_STEP = 200_000  # cycles in an interior-point step
 _ONE = np.ones(1)
-
-
-def is_long(trainer: LinearTrainer, rows: int) -> bool:
-    """Whether a dense pair repays a look at how far apart its classes lie, in `separate.py`."""
-    usual = trainer.settings.max_iter < 0 and not is_sparse(trainer.points.X)
-    return usual and trainer.is_narrow(rows) and rows * dense_cost(trainer.columns) > _LONG_STEP
 
 
 def is_worth_batching(trainer: Trainer, sizes: Array, *, calibrated: bool) -> bool:
     """`sizes` holds the rows of each pair."""
     if trainer.settings.max_iter >= 0 or sizes.min() > TAGS:
-        return False
-    if isinstance(trainer, LinearTrainer) and not calibrated and is_long(trainer, sizes.min()):
         return False
     if len(sizes) == 1 and not calibrated:
         narrow = isinstance(trainer, LinearTrainer) and trainer.is_narrow(sizes[0])

@@ -64,9 +64,9 @@ def gather(
 
 
 @subroutine()
-def _operand(points: Pack, i: int) -> Any:
+def _operand(points: Pack, group: int, lane: int) -> Any:
     features, width = points.values.shape[1], TILE_VECTORS * lanes_of(points.values)
-    return points.values, i // width * features * width + i % width, 1, width
+    return points.values, group * features * width + lane, 1, width
 
 
 @kernel()
@@ -75,7 +75,8 @@ def fill_row(
 ) -> None:
     """The kernel values of point i of `a` with a range of the groups of `b`."""
     _, features, width = b.values.shape
-    lanes, point = lanes_of(out), _operand(a, i)
+    lanes = lanes_of(out)
+    point = _operand(a, i // (TILE_VECTORS * lanes), i % (TILE_VECTORS * lanes))
     for group in range(*groups):
         others, here = (
             (b.values, group * features * width, lanes, width),
@@ -104,13 +105,10 @@ def _fill_products(a: Pack, own: int, b: Pack, group: int, out: Array, at: int) 
     """The inner products of a group of `a` with one of `b`. Returns how many rows they fill."""
     features, lanes, stride = b.values.shape[1], lanes_of(out), out.shape[1]
     width = TILE_VECTORS * lanes
-    others, rows = (
-        (b.values, group * features * width, lanes, width),
-        min(width, a.size - own * width),
-    )
+    others = (b.values, group * features * width, lanes, width)
+    rows = min(width, a.size - own * width)
     for row in range(0, rows, LANES):
-        points = (a.values, own * features * width + row, 1, width)
-        products(points, others, features, (out, at + row * stride, stride, lanes))
+        products(_operand(a, own, row), others, features, (out, at + row * stride, stride, lanes))
     return rows
 
 

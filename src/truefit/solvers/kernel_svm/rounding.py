@@ -18,9 +18,8 @@ def quickest(
     """The float32 twin if no term's rounding exceeds what is allowed, and its `doubts`."""
     held = 1 / _FLOAT32_REACH < C < _FLOAT32_REACH
     with np.errstate(over="ignore", invalid="ignore"):
-        for twin in (
-            (kernel.quick, kernel) if held and isinstance(kernel, DenseKernel) else (kernel,)
-        ):
+        twins = (kernel.quick, kernel) if held and isinstance(kernel, DenseKernel) else (kernel,)
+        for twin in twins:
             units, sizes = twin.doubts(rows)
             largest = units.max() * sizes.max()
             if largest < 1 and largest * C < allowed:
