@@ -13,8 +13,9 @@ import pytest
 import truefit
 from tests.model import examples
 from tests.samples import homes
-from truefit.model import ModelError, archive
+from truefit.model import ModelError
 from truefit.model.families import FAMILIES
+from truefit.model.storage import archive
 
 FILES = Path(__file__).parent / "files"
 VERSION_1 = ["linear", "ridge", "linear-svr", "svr", "linear-svc", "svc"]

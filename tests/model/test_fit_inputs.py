@@ -77,7 +77,7 @@ def test_the_advice_on_a_class_that_may_mean_missing_spares_other_columns():
 
 
 def test_too_many_features_are_refused(monkeypatch):
-    monkeypatch.setattr("truefit.model.backend.MOST_FEATURES", 3)
+    monkeypatch.setattr("truefit.model.pipeline.backend.MOST_FEATURES", 3)
     with pytest.raises(ModelError, match="4 features, and the limit is 3"):
         truefit.fit(homes(), "price")
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truefit.model.columns import MOST_LEVELS
-from truefit.model.preparation import Preparation
-from truefit.model.roles import assign_roles
+from truefit.model.features.columns import MOST_LEVELS
+from truefit.model.features.preparation import Preparation
+from truefit.model.features.roles import assign_roles
 
 ROWS = 120
 RNG = np.random.default_rng(0)

@@ -12,21 +12,21 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.docstrings import documented
 from truefit.evaluation import Evaluation
-from truefit.model.archive import (
+from truefit.model.explanation.coefficients import Coefficient
+from truefit.model.explanation.learnt import BadRow, Candidate, ColumnTest, Effect, Pair
+from truefit.model.features.columns import Number
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.family import Family, Settings, family_named
+from truefit.model.interface.family import Path as PenaltyPath
+from truefit.model.interface.predictor import Arrays, ClassPredictor, Link, Predictor
+from truefit.model.options import ModelError, Task
+from truefit.model.pipeline.cutoff import CutOff
+from truefit.model.prediction.dependences import Dependences
+from truefit.model.prediction.intervals import prediction_intervals
+from truefit.model.prediction.new_rows import Reader
+from truefit.model.storage.archive import (
     write_archive,
 )
-from truefit.model.coefficients import Coefficient
-from truefit.model.columns import Number
-from truefit.model.cutoff import CutOff
-from truefit.model.dependences import Dependences
-from truefit.model.family import Family, Settings, family_named
-from truefit.model.family import Path as PenaltyPath
-from truefit.model.intervals import prediction_intervals
-from truefit.model.learnt import BadRow, Candidate, ColumnTest, Effect, Pair
-from truefit.model.new_rows import Reader
-from truefit.model.options import ModelError, Task
-from truefit.model.predictor import Arrays, ClassPredictor, Link, Predictor
-from truefit.model.preparation import Preparation
 from truefit.model.target import Label
 from truefit.tables import ReadOptions, Table, atomic_write, load_table
 

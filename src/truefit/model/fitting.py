@@ -9,26 +9,26 @@ from typing import Any
 from truefit.evaluation import Evaluation
 from truefit.evaluation.decisions import cutoff_table, lead_with_rare_class
 from truefit.evaluation.findings.scores import rare_classes
-from truefit.model import dependences
-from truefit.model.backend import Backend, Progress
-from truefit.model.candidates import weigh_candidates
-from truefit.model.cautions import table_findings
-from truefit.model.choice import most_chosen
-from truefit.model.coefficients import infer
 from truefit.model.command import describe_run
-from truefit.model.dataset import Dataset
-from truefit.model.explanation import explainer_of
+from truefit.model.explanation.candidates import weigh_candidates
+from truefit.model.explanation.cautions import table_findings
+from truefit.model.explanation.coefficients import infer
+from truefit.model.explanation.learnt import Effect
+from truefit.model.explanation.sandwich import is_uneven
+from truefit.model.explanation.setup import explainer_of
+from truefit.model.explanation.worst_rows import worst_rows
+from truefit.model.features.preparation import Preparation
 from truefit.model.files.placement import needs_cluster
 from truefit.model.fitted import Model
-from truefit.model.intervals import interval_arrays
-from truefit.model.learnt import Effect
-from truefit.model.memory import InMemory
+from truefit.model.interface.predictor import Arrays
 from truefit.model.options import FitOptions
-from truefit.model.predictor import Arrays
-from truefit.model.preparation import Preparation
-from truefit.model.recipe import Trained, list_candidates
-from truefit.model.sandwich import is_uneven
-from truefit.model.worst_rows import worst_rows
+from truefit.model.pipeline.backend import Backend, Progress
+from truefit.model.pipeline.choice import most_chosen
+from truefit.model.pipeline.dataset import Dataset
+from truefit.model.pipeline.memory import InMemory
+from truefit.model.pipeline.recipe import Trained, list_candidates
+from truefit.model.prediction import dependences
+from truefit.model.prediction.intervals import interval_arrays
 from truefit.prose import notes
 from truefit.tables import ReadOptions
 

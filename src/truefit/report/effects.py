@@ -10,7 +10,7 @@ from truefit.phrases import counted, quoted, shortened
 from truefit.prose.layout import figure
 
 if TYPE_CHECKING:
-    from truefit.model.learnt import Effect, Pair
+    from truefit.model.explanation.learnt import Effect, Pair
 
 _LONGEST_LEVEL = 24
 

@@ -14,7 +14,7 @@ from truefit.report.verdict import verdict
 
 if TYPE_CHECKING:
     from truefit.model import Model
-    from truefit.model.learnt import ColumnTest
+    from truefit.model.explanation.learnt import ColumnTest
 
 _MAIN_SCORES = (
     *("r2", "rmse", "mae", "thresholded_ape"),

@@ -11,7 +11,7 @@ from truefit.prose.scores import score_cells
 from truefit.report.wording import metric_title
 
 if TYPE_CHECKING:
-    from truefit.model.learnt import ColumnTest
+    from truefit.model.explanation.learnt import ColumnTest
 
 _WEAK = 0.3
 # By the share of the way from guessing to perfection, in R² or in balanced accuracy.

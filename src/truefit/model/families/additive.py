@@ -16,11 +16,11 @@ from truefit.additive.refit import Refit
 from truefit.compute.compile import Array
 from truefit.data.design import MemoryDesign
 from truefit.data.memory import design_of
-from truefit.model.family import ClusterFamily, Family, Fit, Settings
+from truefit.model.features.preparation import Preparation, Values
 from truefit.model.files.features import Partitioned
-from truefit.model.predictor import Arrays, ClassPredictor, Link, Predictor, Shapes
-from truefit.model.preparation import Preparation, Values
-from truefit.model.training import Training
+from truefit.model.interface.family import ClusterFamily, Family, Fit, Settings
+from truefit.model.interface.predictor import Arrays, ClassPredictor, Link, Predictor, Shapes
+from truefit.model.interface.training import Training
 
 _PREFIX = "additive_"  # of the arrays in a model file
 

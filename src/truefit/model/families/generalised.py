@@ -14,11 +14,11 @@ from truefit.compute.matrices import Matrix
 from truefit.data.design import Design, MemoryDesign
 from truefit.data.memory import design_of
 from truefit.model.families.line import Line, Logits, linear_predictor, without_noise
-from truefit.model.family import ClusterFamily, Fit, Path, Settings
 from truefit.model.files.features import Partitioned
-from truefit.model.folds import Folds, inner_folds
-from truefit.model.predictor import Predictor
-from truefit.model.training import Scaling, Training
+from truefit.model.interface.family import ClusterFamily, Fit, Path, Settings
+from truefit.model.interface.folds import Folds, inner_folds
+from truefit.model.interface.predictor import Predictor
+from truefit.model.interface.training import Scaling, Training
 from truefit.solvers.glm.losses import Binomial, Loss, Multinomial, Tweedie
 from truefit.solvers.glm.problem import Coefficients, Problem
 from truefit.solvers.glm.solve import solve, solve_path

@@ -8,9 +8,9 @@ from scipy import special
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.estimator.linear import linear_values
-from truefit.model.predictor import Arrays, ClassPredictor, Link, Predictor, Shapes
-from truefit.model.preparation import Preparation
-from truefit.model.training import Scaling
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.predictor import Arrays, ClassPredictor, Link, Predictor, Shapes
+from truefit.model.interface.training import Scaling
 
 ROUNDING = 1e-11  # a slope between standardised values that is smaller than this is zero
 

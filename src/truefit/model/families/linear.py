@@ -13,12 +13,12 @@ from truefit.linear_model import LinearRegression
 from truefit.linear_model.generalised import MOST_SUMMARISED
 from truefit.model.families.generalised import Generalised, Standard
 from truefit.model.families.line import ROUNDING, Line, without_noise
-from truefit.model.family import Covariance, Fit, Settings
+from truefit.model.features.preparation import Preparation
 from truefit.model.files.features import Partitioned
-from truefit.model.intervals import classical_arrays
-from truefit.model.predictor import Arrays
-from truefit.model.preparation import Preparation
-from truefit.model.training import Training
+from truefit.model.interface.family import Covariance, Fit, Settings
+from truefit.model.interface.predictor import Arrays
+from truefit.model.interface.training import Training
+from truefit.model.prediction.intervals import classical_arrays
 from truefit.prose import notes
 from truefit.solvers.glm.information import information, robust_root
 from truefit.solvers.glm.losses import Tweedie

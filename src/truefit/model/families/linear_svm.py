@@ -6,10 +6,10 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix, is_sparse
 from truefit.model.families.line import Line, without_noise
 from truefit.model.families.support_vectors import PairedLines
-from truefit.model.family import ClusterFamily, Fit, Settings
 from truefit.model.files.features import Partitioned
-from truefit.model.predictor import Arrays, Predictor
-from truefit.model.training import Scaling, Training
+from truefit.model.interface.family import ClusterFamily, Fit, Settings
+from truefit.model.interface.predictor import Arrays, Predictor
+from truefit.model.interface.training import Scaling, Training
 from truefit.solvers.multiclass.calibration import Sigmoids, pair_sigmoids
 from truefit.svm import SVC, SVR
 

@@ -11,12 +11,12 @@ import pandas as pd
 from truefit.advice import Option
 from truefit.compute.matrices import Matrix
 from truefit.model.families.support_vectors import SupportVectorClassifier, SupportVectorRegressor
-from truefit.model.family import Family, Fit, Settings
-from truefit.model.folds import inner_folds
+from truefit.model.features.preparation import Preparation, Values
+from truefit.model.interface.family import Family, Fit, Settings
+from truefit.model.interface.folds import inner_folds
+from truefit.model.interface.predictor import Arrays, Predictor
+from truefit.model.interface.training import Training
 from truefit.model.options import ModelError
-from truefit.model.predictor import Arrays, Predictor
-from truefit.model.preparation import Preparation, Values
-from truefit.model.training import Training
 from truefit.prose import notes
 from truefit.svm import SVC, SVR, TunedSVC, TunedSVR
 

@@ -7,9 +7,9 @@ from truefit.data.design import MemoryDesign
 from truefit.linear_model import Ridge, RidgeCV
 from truefit.model.families.generalised import Penalised, Penalty, Standard
 from truefit.model.families.line import Line
-from truefit.model.family import Fit, Settings
 from truefit.model.files.features import Partitioned
-from truefit.model.training import Training
+from truefit.model.interface.family import Fit, Settings
+from truefit.model.interface.training import Training
 from truefit.prose import notes
 
 _ALPHAS = np.logspace(-3, 5, 17)

@@ -9,9 +9,9 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.estimator.linear import linear_values
-from truefit.model.predictor import Arrays, ClassPredictor, Predictor, Shapes, widened
-from truefit.model.preparation import Preparation
-from truefit.model.training import Scaling
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.predictor import Arrays, ClassPredictor, Predictor, Shapes, widened
+from truefit.model.interface.training import Scaling
 from truefit.solvers.multiclass import coupling
 from truefit.solvers.multiclass.calibration import Sigmoids
 from truefit.svm import SVC, SVR

@@ -22,22 +22,22 @@ from truefit.evaluation.findings.data import column_findings
 from truefit.evaluation.target import Marginal
 from truefit.linear_model.base import MOST_STREAMED_COLUMNS
 from truefit.metrics import CATALOGUE
-from truefit.model.backend import Backend, Final, Progress, Validation, require_features
-from truefit.model.choice import Choice, choose, usual_link
-from truefit.model.coefficients import jackknife_margins
-from truefit.model.cutoff import with_cutoff
-from truefit.model.dataset import Dataset
-from truefit.model.family import ClusterFamily, Family, Settings
+from truefit.model.explanation.coefficients import jackknife_margins
+from truefit.model.features.preparation import Preparation
+from truefit.model.features.roles import assign_roles
 from truefit.model.files.features import NO_FOLD, Encoder, Partitioned
 from truefit.model.files.scoring import HeldOut
 from truefit.model.files.source import Files
 from truefit.model.files.survey import Survey, survey
-from truefit.model.new_rows import Reader
+from truefit.model.interface.family import ClusterFamily, Family, Settings
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError
-from truefit.model.preparation import Preparation
-from truefit.model.recipe import Trained, learn_preparation
-from truefit.model.roles import assign_roles
-from truefit.model.selection import Selection
+from truefit.model.pipeline.backend import Backend, Final, Progress, Validation, require_features
+from truefit.model.pipeline.choice import Choice, choose, usual_link
+from truefit.model.pipeline.cutoff import with_cutoff
+from truefit.model.pipeline.dataset import Dataset
+from truefit.model.pipeline.recipe import Trained, learn_preparation
+from truefit.model.pipeline.selection import Selection
+from truefit.model.prediction.new_rows import Reader
 from truefit.phrases import counted, quoted
 from truefit.prose import notes
 from truefit.tables import ReadOptions, Table, find_files, kind_of, read_batches

@@ -13,9 +13,9 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix, is_sparse, take_rows
 from truefit.data.design import Design, MemoryDesign
 from truefit.data.memory import joined
+from truefit.model.features.preparation import Preparation
 from truefit.model.files.source import Batch, Files, Merge, Summary
-from truefit.model.preparation import Preparation
-from truefit.model.training import Scaling, Training
+from truefit.model.interface.training import Scaling, Training
 from truefit.solvers.least_squares.moments import Moments
 
 NO_FOLD = -1  # leaving this one out leaves all rows

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from truefit.advice import Advice, Option
 from truefit.data.cluster import is_available
-from truefit.model.family import ClusterFamily, family_named
+from truefit.model.interface.family import ClusterFamily, family_named
 from truefit.model.options import FitOptions, ModelError
 from truefit.tables import find_files
 

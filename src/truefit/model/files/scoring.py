@@ -13,8 +13,8 @@ from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.streams import BlockScorer, Totals, merge_totals
 from truefit.evaluation.target import Marginal, Target
 from truefit.model.files.features import Encoded, Encoder
+from truefit.model.interface.predictor import ClassPredictor, Predictor
 from truefit.model.options import ScoreOptions
-from truefit.model.predictor import ClassPredictor, Predictor
 from truefit.prose.scores import own_folds
 
 

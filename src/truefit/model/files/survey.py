@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
-from truefit.model.columns import MOST_LEVELS
+from truefit.model.features.columns import MOST_LEVELS
 from truefit.model.files.source import Batch, Files
 from truefit.model.options import MOST_CLASSES
 from truefit.model.target import Label

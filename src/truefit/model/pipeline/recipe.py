@@ -12,14 +12,14 @@ from sklearn.utils import Tags
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
-from truefit.model.choice import Choice, choose
-from truefit.model.cutoff import has_cutoff, with_cutoff
-from truefit.model.family import Family, Fit, Settings, family_named
-from truefit.model.predictor import ClassPredictor
-from truefit.model.preparation import Preparation
-from truefit.model.problem import TableProblem
-from truefit.model.roles import Role
-from truefit.model.training import Training
+from truefit.model.features.preparation import Preparation
+from truefit.model.features.roles import Role
+from truefit.model.interface.family import Family, Fit, Settings, family_named
+from truefit.model.interface.predictor import ClassPredictor
+from truefit.model.interface.problem import TableProblem
+from truefit.model.interface.training import Training
+from truefit.model.pipeline.choice import Choice, choose
+from truefit.model.pipeline.cutoff import has_cutoff, with_cutoff
 from truefit.prose import notes
 
 LEAST_AUTO_ROWS = 20  # with fewer, no difference between two models is clear

@@ -8,11 +8,11 @@ import pandas as pd
 
 from truefit.advice import Option
 from truefit.compute.compile import Array
-from truefit.model.family import family_named
+from truefit.model.features.roles import Role, assign_roles
+from truefit.model.interface.family import family_named
 from truefit.model.metric import metric_name, wanted_task
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError, Task
-from truefit.model.roles import Role, assign_roles
-from truefit.model.selection import Selection
+from truefit.model.pipeline.selection import Selection
 from truefit.model.target import (
     Label,
     choose_task,

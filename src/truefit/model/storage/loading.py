@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from truefit.evaluation import Evaluation
-from truefit.model.archive import (
+from truefit.model.features.preparation import Preparation
+from truefit.model.fitted import FILE_NAME, PLAIN, RECORDS, Model
+from truefit.model.interface.family import Path as PenaltyPath
+from truefit.model.interface.predictor import ClassPredictor
+from truefit.model.prediction.dependences import Dependences
+from truefit.model.prediction.intervals import interval_shapes
+from truefit.model.prediction.new_rows import Reader
+from truefit.model.storage.archive import (
     damaged,
     read_archive,
     require_declared_types,
     require_shapes,
 )
-from truefit.model.dependences import Dependences
-from truefit.model.family import Path as PenaltyPath
-from truefit.model.fitted import FILE_NAME, PLAIN, RECORDS, Model
-from truefit.model.intervals import interval_shapes
-from truefit.model.new_rows import Reader
-from truefit.model.predictor import ClassPredictor
-from truefit.model.preparation import Preparation
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -5,8 +5,8 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.evaluation import Evaluation
 from truefit.evaluation.result import jsonable
-from truefit.model.dataset import Dataset
-from truefit.model.learnt import BadRow
+from truefit.model.explanation.learnt import BadRow
+from truefit.model.pipeline.dataset import Dataset
 
 _ROWS = 10
 

@@ -15,13 +15,13 @@ from truefit.compute.threads import parallel_map
 from truefit.evaluation.columns import deviation
 from truefit.evaluation.resampling import Cuts
 from truefit.evaluation.result import jsonable
-from truefit.model.backend import Backend, Final
-from truefit.model.columns import Category, Feature
-from truefit.model.family import Covariance
-from truefit.model.learnt import ColumnTest
-from truefit.model.preparation import Preparation
-from truefit.model.recipe import Trained
-from truefit.model.training import Training
+from truefit.model.explanation.learnt import ColumnTest
+from truefit.model.features.columns import Category, Feature
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.family import Covariance
+from truefit.model.interface.training import Training
+from truefit.model.pipeline.backend import Backend, Final
+from truefit.model.pipeline.recipe import Trained
 from truefit.prose import notes
 
 _SPREAD_ROWS = 100_000  # to measure a typical change in each feature

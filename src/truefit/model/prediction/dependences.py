@@ -13,8 +13,8 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns, Matrix, is_sparse
-from truefit.model.predictor import Arrays, Shapes
-from truefit.model.training import Scaling
+from truefit.model.interface.predictor import Arrays, Shapes
+from truefit.model.interface.training import Scaling
 
 MOST_FEATURES = 1000  # the search takes time with their cube
 

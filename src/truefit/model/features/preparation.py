@@ -13,8 +13,16 @@ from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns, Matrix, SparseMatrix, column_sums, is_sparse
 from truefit.evaluation.columns import deviation
-from truefit.model.columns import WEEKEND, Category, Clock, Date, Feature, Number, find_limits
-from truefit.model.words import Words
+from truefit.model.features.columns import (
+    WEEKEND,
+    Category,
+    Clock,
+    Date,
+    Feature,
+    Number,
+    find_limits,
+)
+from truefit.model.features.words import Words
 from truefit.tables import Kind, kind_of
 
 _PROBE_ROWS = 2000

@@ -12,12 +12,12 @@ from truefit.advice import Option
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.model.families import FAMILIES
+from truefit.model.features.preparation import Preparation, Values
 from truefit.model.files.features import Partitioned
+from truefit.model.interface.predictor import Arrays, Predictor
+from truefit.model.interface.problem import TableProblem
+from truefit.model.interface.training import Training
 from truefit.model.options import MOST_VALUES, ModelError
-from truefit.model.predictor import Arrays, Predictor
-from truefit.model.preparation import Preparation, Values
-from truefit.model.problem import TableProblem
-from truefit.model.training import Training
 
 Settings = dict[str, float]  # hyperparameters, such as C and gamma, or Tweedie's power
 

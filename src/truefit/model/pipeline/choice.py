@@ -16,11 +16,11 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.matrices import take_rows
 from truefit.metrics.warn import silenced
-from truefit.model.cutoff import has_cutoff
-from truefit.model.family import Family, Fit, Settings
+from truefit.model.interface.family import Family, Fit, Settings
+from truefit.model.interface.predictor import ClassPredictor
+from truefit.model.interface.training import Training
 from truefit.model.metric import Criterion
-from truefit.model.predictor import ClassPredictor
-from truefit.model.training import Training
+from truefit.model.pipeline.cutoff import has_cutoff
 
 if TYPE_CHECKING:  # the other models need not wait for it to load
     from truefit.additive.choice import HeldOut, Stage

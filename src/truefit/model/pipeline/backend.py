@@ -12,10 +12,9 @@ from truefit.advice import Option
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.evaluation import Evaluation
-from truefit.model.choice import Choice
-from truefit.model.dataset import Dataset
-from truefit.model.family import Covariance, Family
-from truefit.model.new_rows import Reader
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.family import Covariance, Family
+from truefit.model.interface.problem import TableProblem
 from truefit.model.options import (
     LARGEST_VALUE,
     MOST_FEATURES,
@@ -23,9 +22,10 @@ from truefit.model.options import (
     ModelError,
     require_usable_size,
 )
-from truefit.model.preparation import Preparation
-from truefit.model.problem import TableProblem
-from truefit.model.recipe import Trained
+from truefit.model.pipeline.choice import Choice
+from truefit.model.pipeline.dataset import Dataset
+from truefit.model.pipeline.recipe import Trained
+from truefit.model.prediction.new_rows import Reader
 from truefit.model.target import find_positive
 from truefit.phrases import quoted
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from truefit.evaluation import Evaluation
-from truefit.model.choice import Choice
-from truefit.model.family import Family
-from truefit.model.learnt import Candidate
+from truefit.model.explanation.learnt import Candidate
+from truefit.model.interface.family import Family
+from truefit.model.pipeline.choice import Choice
 from truefit.prose import candidates as wording
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.evaluation.folds import plan_folds
 from truefit.evaluation.target import Target
-from truefit.model.problem import TableProblem
-from truefit.model.training import Training
+from truefit.model.interface.problem import TableProblem
+from truefit.model.interface.training import Training
 
 Folds = list[tuple[Array, Array]]
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import pandas as pd
 
-from truefit.model.columns import NotPlainError
+from truefit.model.features.columns import NotPlainError
+from truefit.model.features.preparation import Preparation, Values
 from truefit.model.options import ModelError
-from truefit.model.preparation import Preparation, Values
 from truefit.tables import Kind, ReadOptions, Table
 from truefit.tables.table import Notation
 

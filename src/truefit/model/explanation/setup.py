@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from truefit.evaluation import Evaluation
-from truefit.model.backend import Backend
-from truefit.model.effects import Explainer, Refit
-from truefit.model.intervals import possible_range
-from truefit.model.probe import Probe
-from truefit.model.recipe import Trained
+from truefit.model.explanation.effects import Explainer, Refit
+from truefit.model.explanation.probe import Probe
+from truefit.model.pipeline.backend import Backend
+from truefit.model.pipeline.recipe import Trained
+from truefit.model.prediction.intervals import possible_range
 
 _LEAST_FOLDS = 3  # for a band
 _SAMPLED_ROWS = 100_000  # among which each column's values are counted

@@ -16,11 +16,11 @@ import numpy as np
 from scipy import special
 
 from truefit.compute.compile import Array
-from truefit.model.intervals import within_range
-from truefit.model.learnt import Effect, Pair
-from truefit.model.predictor import Arrays
-from truefit.model.probe import Grid, Probe, Swap
-from truefit.model.recipe import Trained
+from truefit.model.explanation.learnt import Effect, Pair
+from truefit.model.explanation.probe import Grid, Probe, Swap
+from truefit.model.interface.predictor import Arrays
+from truefit.model.pipeline.recipe import Trained
+from truefit.model.prediction.intervals import within_range
 
 _PREDICTIONS = 16_000  # for each of importance, curves and pairs: time against sampling noise
 _MOST_ROWS = 1000  # drawn at random

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import SparseMatrix
-from truefit.model.columns import Feature, NotPlainError
+from truefit.model.features.columns import Feature, NotPlainError
 from truefit.tables import Kind
 from truefit.tables.markers import MARKERS
 

@@ -14,7 +14,7 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.evaluation.findings.residuals import Residuals
 from truefit.linear_model import Uncertainty
-from truefit.model.predictor import Arrays, Shapes
+from truefit.model.interface.predictor import Arrays, Shapes
 
 _SAMPLED_ROWS = 200_000
 _MOST_BANDS = 40

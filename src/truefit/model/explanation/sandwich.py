@@ -10,9 +10,9 @@ from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.evaluation import Evaluation
 from truefit.evaluation.findings.residuals import judge_residuals
-from truefit.model.family import Covariance
-from truefit.model.recipe import Trained
-from truefit.model.training import Training
+from truefit.model.interface.family import Covariance
+from truefit.model.interface.training import Training
+from truefit.model.pipeline.recipe import Trained
 
 _BLOCK_VALUES = 1 << 20
 _LEAST_MEAN = 1e-100  # of the largest value, where an exponential would reach 0

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
-from truefit.model.predictor import ClassPredictor
-from truefit.model.recipe import Trained
+from truefit.model.interface.predictor import ClassPredictor
+from truefit.model.pipeline.recipe import Trained
 
 Swap = Mapping[str, Array | int]  # for each column, the rows or the one row that it is taken from
 GridKind = Literal["number", "date", "category"]

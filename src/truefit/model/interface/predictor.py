@@ -8,7 +8,7 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
-from truefit.model.preparation import Preparation
+from truefit.model.features.preparation import Preparation
 
 Arrays = dict[str, Array]
 Shapes = dict[str, tuple[int, ...]]

@@ -9,11 +9,11 @@ from truefit.evaluation.findings.data import are_many
 from truefit.evaluation.findings.missing_codes import missing_codes
 from truefit.evaluation.findings.wild_cells import wild_cells
 from truefit.evaluation.result import PATTERNS
-from truefit.model.backend import Backend
-from truefit.model.cutoff import has_cutoff
-from truefit.model.dataset import Dataset
-from truefit.model.family import Family
-from truefit.model.worst_rows import losses_of
+from truefit.model.explanation.worst_rows import losses_of
+from truefit.model.interface.family import Family
+from truefit.model.pipeline.backend import Backend
+from truefit.model.pipeline.cutoff import has_cutoff
+from truefit.model.pipeline.dataset import Dataset
 
 _MOST_COLUMNS = 1000  # searched for codes for missing, and for wild cells
 _MOST_CELLS = 20

@@ -15,8 +15,8 @@ from numpy.lib import format as npy
 
 from truefit import __version__
 from truefit.compute.compile import Array
+from truefit.model.interface.predictor import Arrays, Shapes
 from truefit.model.options import ModelError
-from truefit.model.predictor import Arrays, Shapes
 
 FORMAT = "truefit model"
 VERSION = 2

@@ -12,7 +12,7 @@ from truefit.compute.matrices import Matrix, is_sparse, take_rows
 from truefit.data.centring import Centring
 from truefit.data.memory import design_of
 from truefit.evaluation.columns import deviation
-from truefit.model.preparation import Preparation
+from truefit.model.features.preparation import Preparation
 
 _BLOCK_VALUES = 1 << 20
 

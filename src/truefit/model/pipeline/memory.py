@@ -14,18 +14,18 @@ from truefit.compute.matrices import Matrix
 from truefit.evaluation import evaluate
 from truefit.evaluation.copies import find_copies
 from truefit.evaluation.folds import join
-from truefit.model.backend import Backend, Final, Progress, Validation
-from truefit.model.choice import Choice, usual_link
-from truefit.model.coefficients import refitted_margins
-from truefit.model.dataset import Dataset
-from truefit.model.family import Family
-from truefit.model.folds import Folds, forward_folds
-from truefit.model.new_rows import Reader
+from truefit.model.explanation.coefficients import refitted_margins
+from truefit.model.explanation.sandwich import robust_covariance
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.family import Family
+from truefit.model.interface.folds import Folds, forward_folds
 from truefit.model.options import FitOptions, ModelError
-from truefit.model.preparation import Preparation
-from truefit.model.recipe import Learner, Trained
-from truefit.model.sandwich import robust_covariance
-from truefit.model.selection import Selection
+from truefit.model.pipeline.backend import Backend, Final, Progress, Validation
+from truefit.model.pipeline.choice import Choice, usual_link
+from truefit.model.pipeline.dataset import Dataset
+from truefit.model.pipeline.recipe import Learner, Trained
+from truefit.model.pipeline.selection import Selection
+from truefit.model.prediction.new_rows import Reader
 from truefit.model.target import find_positive
 from truefit.prose import notes
 from truefit.tables import ReadOptions, load_table

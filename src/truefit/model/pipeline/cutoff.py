@@ -15,11 +15,11 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix, take_rows
 from truefit.metrics import LabelCounts
 from truefit.metrics.warn import silenced
-from truefit.model.family import Fit
+from truefit.model.features.preparation import Preparation
+from truefit.model.interface.family import Fit
+from truefit.model.interface.predictor import ClassPredictor, Link, Predictor, Shapes
+from truefit.model.interface.problem import TableProblem
 from truefit.model.options import ModelError
-from truefit.model.predictor import ClassPredictor, Link, Predictor, Shapes
-from truefit.model.preparation import Preparation
-from truefit.model.problem import TableProblem
 
 # Precision or recall alone is best at an end, and accuracy at one half.
 TUNED_METRICS = {

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from truefit.model.columns import MOST_LEVELS
-from truefit.model.words import Words
+from truefit.model.features.columns import MOST_LEVELS
+from truefit.model.features.words import Words
 from truefit.prose import notes
 from truefit.tables.dates import parse_hours
 from truefit.tables.markers import MARKERS

@@ -1,0 +1,1 @@
+"""What a fit tells its reader: effects, coefficients, candidates, findings and worst rows."""

@@ -1,0 +1,1 @@
+"""Around a prediction: reading new rows, its interval, and whether training determines it."""
