@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.data.cluster import is_collection, predict_lazily
+from truefit.data.inputs import read_features, require_fitted
 from truefit.data.labels import ClassWeight
 from truefit.data.rules import Rule
 from truefit.data.training import classification_design, regression_design
-from truefit.estimator.linear import SparseCoefficients
+from truefit.estimator.linear import LinearClassifier, linear_values
 from truefit.estimator.parameters import DICT, NONE, NOT_NEGATIVE, one_of
 from truefit.estimator.refits import all_or_nothing
-from truefit.estimator.scores import Classifier, Regressor
+from truefit.estimator.scores import Regressor
 from truefit.solvers.linear_svm.penalised import PenalisedProblem
 from truefit.svm.base import costs_of
 from truefit.svm.classifier import Seed
@@ -23,7 +24,7 @@ from truefit.svm.passages import shared
 
 
 @shared
-class LinearSVC(Classifier, SparseCoefficients, PenalisedLinearModel):
+class LinearSVC(LinearClassifier, PenalisedLinearModel):
     """A linear support vector classifier with a penalised intercept, one class against the rest.
 
     Parameters
@@ -140,42 +141,6 @@ class LinearSVC(Classifier, SparseCoefficients, PenalisedLinearModel):
                 f"with dual={self.dual!r}. The hinge needs penalty='l2'; and leave dual as 'auto'."
             )
 
-    @shared
-    def decision_function(self, X: Matrix) -> Array:
-        """The decision values, which are positive for the second of two classes.
-
-        Parameters
-        ----------
-        {rows}
-
-        Returns
-        -------
-        values : ndarray
-            (n_samples,) for two classes, and else (n_samples, n_classes).
-        """
-        if is_collection(X):
-            return predict_lazily(self, "decision_function", X)
-        values = self._values(X)
-        return values[:, 0] if values.shape[1:] == (1,) else values
-
-    @shared
-    def predict(self, X: Matrix) -> Array:
-        """The class with the largest decision value.
-
-        Parameters
-        ----------
-        {rows}
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            One of `classes_` for each row.
-        """
-        if is_collection(X):
-            return predict_lazily(self, "predict", X)
-        values = self.decision_function(X)
-        return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
-
 
 @shared
 class LinearSVR(Regressor, PenalisedLinearModel):
@@ -270,6 +235,7 @@ class LinearSVR(Regressor, PenalisedLinearModel):
         y : ndarray of shape (n_samples,)
             One value for each row.
         """
+        require_fitted(self, "coef_")
         if is_collection(X):
             return predict_lazily(self, "predict", X)
-        return self._values(X)
+        return linear_values(read_features(self, X, reset=False), self.coef_, self.intercept_)

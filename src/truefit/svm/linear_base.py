@@ -15,10 +15,9 @@ from truefit.compute.progress import progress_bar
 from truefit.compute.threads import parallel_map, serial_blas
 from truefit.data.checks import refuse_collections
 from truefit.data.design import MemoryDesign
-from truefit.data.inputs import read_features, require_finite, require_fitted
+from truefit.data.inputs import require_finite
 from truefit.data.rules import Rule
 from truefit.data.training import explaining_not_finite
-from truefit.estimator.linear import linear_values
 from truefit.estimator.parameters import FLAG, POSITIVE, SEED, check_parameters, one_of, whole
 from truefit.estimator.pickling import Pickled
 from truefit.estimator.twins import Twinned
@@ -104,10 +103,6 @@ class PenalisedLinearModel(Twinned, Pickled):
             return
         message = f"The solver failed to converge {cause}. The relative gap is {self.gap_:.3g}."
         warnings.warn(message, ConvergenceWarning, stacklevel=5)
-
-    def _values(self, X: Matrix) -> Array:
-        require_fitted(self, "coef_")
-        return linear_values(read_features(self, X, reset=False), self.coef_, self.intercept_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

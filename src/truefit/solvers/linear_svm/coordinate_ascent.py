@@ -18,11 +18,11 @@ import numpy as np
 
 from truefit.compute.compile import REORDER, Array, compiled, frozen, subroutine
 from truefit.compute.matrices import CSR, Matrix, csr_arrays, is_sparse
+from truefit.compute.prefetch import prefetch
 from truefit.compute.threads import checkpoint
 from truefit.data.centring import Centring
 from truefit.data.memory import design_of
 from truefit.solvers.linear_svm.certificate import relative_gap
-from truefit.solvers.linear_svm.prefetch import prefetch
 from truefit.solvers.linear_svm.problem import AIM
 from truefit.solvers.program import Coefficients, Program, feasible_part
 from truefit.solvers.result import Result, Status
