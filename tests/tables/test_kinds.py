@@ -99,6 +99,14 @@ def test_text_that_looks_the_same_is_the_same(column):
     assert read.fillna("gap").tolist() == ["a b", "a b", "é", "é", "gap", "gap"]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cells", [["a", "?"], ["?", "?"]])
+def test_text_has_the_type_that_pandas_gives_it_and_nan_in_its_gaps(column, cells):
+    read = column(cells, "text")
+    assert read.dtype == pd.Series(["a"]).dtype
+    assert np.isnan(read[1])
+
+
 def test_categories_that_differ_in_case_are_pointed_out(save):
     table = load_table(save("x,n\nMale,1\nmale,2\n"))
     assert table.typed()["x"].tolist() == ["Male", "male"]

@@ -63,7 +63,7 @@ class Typer:
         for name, column in columns.items():
             if column.parsed is None:
                 assert column.text is not None
-                arrays[name] = column.text.to_pandas()
+                arrays[name] = _as_series(column.text)
             else:
                 site = _Site(name, cells[name], locate, imposed=kinds[name] is not None)
                 if column.parsed.stray_count:
@@ -271,6 +271,14 @@ class _Site:
             "Convert it, or if its digits mean what theirs did, pass "
         )
         return TableError(Advice(fault, Option("same_unit", self.name), "."))
+
+
+def _as_series(text: pa.ChunkedArray) -> pd.Series:
+    """In pandas' own type for text, with NaN for a gap. Among objects, Arrow would put None."""
+    series = text.to_pandas()
+    if text.null_count:
+        series[series.isna()] = np.nan
+    return series
 
 
 def _finished(values: np.ndarray, kind: Kind, uniform: bool) -> Values:
