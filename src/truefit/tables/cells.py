@@ -85,12 +85,17 @@ def flags(mask: pa.ChunkedArray | pa.Array) -> np.ndarray:
 
 
 def matches(text: pa.ChunkedArray, pattern: str, never: str | None = None) -> np.ndarray:
-    """`never` is a range of first characters, such as "09", whose cells need not be searched."""
+    """`never` is a range of first characters, such as "09", whose cells need not be searched.
+
+    Of the other cells, each spelling is then searched once.
+    """
     if never is None:
         return flags(pc.match_substring_regex(text, pattern))
     found = flags(pc.or_(pc.less(text, never[0]), pc.greater_equal(text, chr(ord(never[1]) + 1))))
     if found.any():
-        found[found] = matches(text.filter(found), pattern)
+        rest = text.filter(found)
+        distinct = rest.unique()
+        found[found] = flags(pc.is_in(rest, distinct.filter(matches(distinct, pattern))))
     return found
 
 

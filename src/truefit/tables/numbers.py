@@ -15,7 +15,7 @@ from truefit.tables.parsed import Parsed, Rules, best_fitting
 EXACT_INTEGERS = 2.0**53
 
 _GLANCE = 256  # cells that are tried first, as they usually answer for the whole column
-_CACHED = 16_384  # values that are tested at a time
+_CACHED = 65_536  # values that are converted or tested at a time
 _CURRENCY = (
     r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|AUD|CAD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
     r"|R[sp]\.?|kr\.?|zł|Kč|元"
@@ -51,8 +51,11 @@ class _Bare:
 
 
 def _floats(text: pa.ChunkedArray) -> np.ndarray:
-    chunks = text.cast(pa.float64()).chunks
-    return np.concatenate([np.empty(0), *(each.to_numpy(zero_copy_only=False) for each in chunks)])
+    """A part at a time, since memory that is used again costs far less than fresh memory."""
+    values = np.empty(len(text))
+    for start in range(0, len(text), _CACHED):
+        values[start : start + _CACHED] = text.slice(start, _CACHED).cast(pa.float64()).to_numpy()
+    return values
 
 
 def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:

@@ -45,9 +45,10 @@ def find_totals(cells: Cells, layout: Layout, final: bool) -> np.ndarray:
     for at in [at for at in range(table.num_columns) if at not in layout.value_columns[1:]][:3]:
         labelled |= matches(as_text(table.column(at)), _LABEL, never="-9")
     if len(table) > _HEAD_ROWS and not labelled.any():
-        end = np.abs(_numbers([column[-FOOTER_ROWS:] for column in columns]))
-        ends_large = (end[-1] > np.nansum(end[:-1], axis=0)).any()
-        if not ends_large and not _running_totals(_numbers([c[:_HEAD_ROWS] for c in columns])):
+        is_first = cells.rows[0] < layout.first_record + _HEAD_ROWS
+        may_run = is_first or "all_rows" in cells.origin.skipped  # as in an earlier batch
+        runs = may_run and _running_totals(_numbers([c[:_HEAD_ROWS] for c in columns]))
+        if not runs and not (final and _ends_large(columns)):
             return found
     numbers = _numbers(columns)
     unfound = np.flatnonzero(~found)
@@ -67,6 +68,11 @@ def _numbers(columns: list[pa.ChunkedArray]) -> np.ndarray:
         parsed = parse_numbers(pc.if_else(pc.equal(text, ""), None, text), Rules())
         read.append(max(parsed.values.values(), key=lambda values: np.nansum(np.abs(values))))
     return np.column_stack(read).astype(float)
+
+
+def _ends_large(columns: list[pa.ChunkedArray]) -> bool:
+    end = np.abs(_numbers([column[-FOOTER_ROWS:] for column in columns]))
+    return bool((end[-1] > np.nansum(end[:-1], axis=0)).any())
 
 
 def _count_closing(cells: Cells) -> int:
