@@ -127,7 +127,8 @@ def test_a_folder_or_glob_is_one_table(save, tmp_path):
     save("B;a\ny;2\n", "part10.csv")
     save("a,b\n", "part11.csv")
     save("", "_SUCCESS")
-    for source in (tmp_path, tmp_path / "part*.csv"):
+    save("Ann", "~$part2.csv")
+    for source in (tmp_path, tmp_path / "*part*.csv"):
         table = load_table(source)
         assert table.typed().to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
         assert table.place(1) == "row 2 of part10.csv"

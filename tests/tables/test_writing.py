@@ -1,6 +1,9 @@
 import codecs
 import csv
+import errno
 import io
+import os
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -133,3 +136,59 @@ def test_a_workbook_gets_numbers_as_numbers_and_text_as_text(save, tmp_path):
         ["10001", "NA", "12", None],
     ]
     assert rows[1][2].data_type == "s"
+
+
+class WindowsPipe(io.FileIO):
+    """It claims to be seekable, and to stand at its start however much has passed."""
+
+    def seekable(self):
+        return True
+
+    def tell(self):
+        return 0
+
+
+def print_to(monkeypatch, stream, cells):
+    with io.TextIOWrapper(stream, "cp1252", newline="\r\n") as text, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", text)
+        write_batches(pd.DataFrame({"x": [cell]}) for cell in cells)
+
+
+def test_a_pipe_on_windows_gets_plain_utf_8_without_a_mark(monkeypatch):
+    reader, writer = os.pipe()
+    print_to(monkeypatch, WindowsPipe(writer, "w"), ["é", "plain", "水"])
+    with open(reader, "rb") as received:
+        assert received.read() == "x\né\nplain\n水\n".encode()
+
+
+def test_a_closed_pipe_on_windows_is_a_broken_pipe(monkeypatch):
+    class Closed(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    with pytest.raises(BrokenPipeError):
+        print_to(monkeypatch, Closed(), ["a"])
+
+
+def test_redirected_output_has_a_mark_only_at_the_start_of_its_file(save, monkeypatch):
+    path = save("")
+    for _ in range(2):
+        appending = os.open(path, os.O_WRONLY | os.O_APPEND)  # as a shell does for >>
+        print_to(monkeypatch, io.FileIO(appending, "w"), ["é", "水"])
+    assert path.read_bytes() == codecs.BOM_UTF8 + "x\né\n水\n".encode() * 2
+
+
+def test_a_notebook_is_given_text(monkeypatch):
+    monkeypatch.setattr("sys.stdout", shown := io.StringIO())
+    write_batches([pd.DataFrame({"x": ["é"]})])
+    assert shown.getvalue() == "x\né\n"
+
+
+def test_a_file_that_a_spreadsheet_holds_open_is_refused_before_the_work(save, monkeypatch):
+    def locked(*_):
+        raise PermissionError
+
+    path = save("earlier")
+    monkeypatch.setattr(Path, "open", locked)
+    with pytest.raises(TableError, match="open in another program"):
+        atomic_write(path, overwrite=True).__enter__()

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from truefit.tables import TableError, atomic_write, find_files
+from truefit.tables.atomic import check_target
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path], overwrite: bool) -> None:
@@ -15,15 +16,9 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[str | Path], overwri
     if len({path.resolve() for path in paths}) < len(paths):
         raise TableError("two of the results would be written to one file; choose another path.")
     for output in paths:
-        if output.exists():
-            if any(output.samefile(file) for file in read):
-                raise TableError(
-                    f"{output} is an input, and is never replaced; choose another path."
-                )
-            if not overwrite:
-                raise TableError(
-                    f"{output} already exists; choose another path, or pass --overwrite."
-                )
+        if output.exists() and any(output.samefile(file) for file in read):
+            raise TableError(f"{output} is an input, and is never replaced; choose another path.")
+        check_target(output, overwrite)
         folder = next(parent for parent in output.absolute().parents if parent.exists())
         if not folder.is_dir():
             raise TableError(f"{folder} is a file, so {output} cannot be written in it.")

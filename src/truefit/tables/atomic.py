@@ -29,7 +29,7 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
     target = Path(os.path.realpath(os.path.expanduser(path)))
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
-        _check_target(target, overwrite)
+        check_target(target, overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("x+b") as file:
             if target.exists():
@@ -37,7 +37,7 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
             yield file
             file.flush()
             os.fsync(file.fileno())
-        _check_target(target, overwrite)
+        check_target(target, overwrite)
         os.replace(draft, target)
     except OSError as error:
         raise TableError(f"{path} cannot be written: {error.strerror or error}.") from None
@@ -46,9 +46,18 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
             draft.unlink()
 
 
-def _check_target(target: Path, overwrite: bool) -> None:
-    if target.exists() and not target.is_file():
+def check_target(target: Path, overwrite: bool) -> None:
+    """Refuse what exists and cannot or may not be replaced."""
+    if not os.path.exists(target):
+        return
+    if not target.is_file():
         raise TableError(f"{target} is a folder or a device; give the name of a file.")
-    if target.exists() and not overwrite:
-        fault = f"{target} already exists; choose another name, or pass "
+    if not overwrite:
+        fault = f"{target} already exists; choose another path, or pass "
         raise TableError(Advice(fault, Option("overwrite", True), "."))
+    try:
+        target.open("r+b").close()
+    except PermissionError:
+        raise TableError(
+            f"{target} is read-only, or open in another program; close it, or choose another path."
+        ) from None

@@ -26,6 +26,7 @@ BLOCK_BYTES = 8 << 20  # larger blocks parse no faster, and a batch is one block
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8)": "bz2", rb"\xfd7zXZ": "lzma"}
 _TABLE_FILE = re.compile(r"[^._~].*\.(parquet|pq|(csv|tsv)(\.(gz|bz2|xz))?)", re.IGNORECASE)
+_LOCK = "~$"  # starts the name of the hidden file that Excel keeps beside an open workbook
 _NO_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|readme|licen[cs]e)|\.(md|pdf|names)$")
 _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z/])[A-Za-z/]*+[\x80-\xff][/0-9\x40-\xff]*")
 _TELLING_LINES = 2000
@@ -59,7 +60,8 @@ def find_files(path: PathLike) -> list[Path]:
     elif str(path) == "-" or os.path.exists(given):
         return [given]
     else:
-        files = [Path(m) for m in glob.glob(str(given), recursive=True) if os.path.isfile(m)]
+        matched = map(Path, glob.glob(str(given), recursive=True))
+        files = [file for file in matched if file.is_file() and not file.name.startswith(_LOCK)]
         if not files:
             raise TableError(f"there is no file {path}.")
     for folder in {folder for file in files for folder in file.absolute().parents}:

@@ -1,7 +1,10 @@
 """Batches to CSV, TSV, xlsx or Parquet."""
 
 import codecs
+import errno
+import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -132,7 +135,8 @@ def _write_workbook(
     from xlsxwriter import Workbook
 
     rows = 0
-    with TemporaryDirectory() as scratch:
+    # After an error the sheet's scratch file is still open, and Windows cannot delete it.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         book = Workbook(file, _WORKBOOK | {"tmpdir": scratch})
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, _write_string)
@@ -171,16 +175,31 @@ def _sheet_cells(column: pa.ChunkedArray, decimal: str | None) -> list[object]:
 
 
 def _print(data: bytes) -> None:
-    # Redirected to a file, it may be opened in Excel. The next program in a pipe wants no mark.
+    if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):  # a terminal or a notebook
+        print(re.sub(_TERMINAL_CODES, "\ufffd", data.decode()), end="", flush=True)
+        return
     out = sys.stdout.buffer
-    if out.isatty():
-        data = re.sub(_TERMINAL_CODES, "\ufffd", data.decode()).encode()
-    elif out.seekable() and out.tell() == 0 and not data.isascii():
+    # A file may be opened in Excel. The next program in a pipe wants no mark.
+    if not data.isascii() and _is_empty_file(out):
         data = codecs.BOM_UTF8 + data
     rest = memoryview(data)
-    while rest:  # unbuffered output may take only a part, and fail at the next try
-        rest = rest[out.write(rest) :]
-    out.flush()
+    try:
+        while rest:  # unbuffered output may take only a part, and fail at the next try
+            rest = rest[out.write(rest) :]
+        out.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # how Windows reports a pipe whose reader has gone
+            raise BrokenPipeError from None
+        raise
+
+
+def _is_empty_file(stream: BinaryIO) -> bool:
+    """The position would not tell: it is 0 in a pipe on Windows, and in a file opened by `>>`."""
+    try:
+        status = os.fstat(stream.fileno())
+    except OSError:  # a stream in memory
+        return False
+    return stat.S_ISREG(status.st_mode) and not status.st_size
 
 
 def _mark_unicode(file: BinaryIO) -> None:
