@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 _FROZEN_AT_START = 1000  # objects; Python 3.12 freezes a few hundred of its own
@@ -37,13 +38,17 @@ def hand_through(namespace: dict[str, Any], home: str, **homes: str) -> Callable
     def find(name: str) -> Any:
         if name == "__all__":
             theirs = import_module(home)  # it may list experiments that are not yet enabled
-            return sorted({*own, *homes, *(set(theirs.__all__) & set(vars(theirs)))})
-        if name in homes or name.startswith("_") or name not in import_module(home).__all__:
+            return sorted({*own, *homes, *(_public_names(theirs) & set(vars(theirs)))})
+        if name in homes or name.startswith("_") or name not in _public_names(import_module(home)):
             return of_own(name)
         return getattr(import_module(home), name)
 
     namespace["__dir__"] = lambda: find("__all__")
     return find
+
+
+def _public_names(module: ModuleType) -> set[str]:
+    return {name for name in getattr(module, "__all__", vars(module)) if not name.startswith("_")}
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from truefit.lazy import hand_through, uncollected
 
 if TYPE_CHECKING:
+    import sklearn.linear_model as _theirs
     from sklearn.linear_model import *  # noqa: F403
 
 with uncollected():
@@ -45,5 +46,7 @@ __all__ = [
     "enet_path",
     "lasso_path",
 ]
+if TYPE_CHECKING:
+    __all__ += _theirs.__all__
 
 __getattr__ = hand_through(globals(), "sklearn.linear_model", RANSACRegressor=".ransac")

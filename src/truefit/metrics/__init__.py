@@ -2,6 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:  # first, so that our own names replace them
+    import sklearn.metrics as _theirs
+    from sklearn.metrics import *  # noqa: F403
+
 from truefit.data.rules import InvalidParameterError
 from truefit.lazy import hand_through
 from truefit.metrics.agreement import (
@@ -54,9 +58,6 @@ from truefit.metrics.regression import (
 from truefit.metrics.report import classification_report
 from truefit.metrics.thresholds import ThresholdCounts
 
-if TYPE_CHECKING:
-    from sklearn.metrics import *  # noqa: F403
-
 __all__ = [
     "CATALOGUE",
     "AbsoluteErrors",
@@ -104,5 +105,7 @@ __all__ = [
     "root_mean_squared_error",
     "thresholded_ape",
 ]
+if TYPE_CHECKING:
+    __all__ += _theirs.__all__
 
 __getattr__ = hand_through(globals(), "sklearn.metrics")

@@ -17,7 +17,7 @@ from truefit.metrics.curves import NO_POSITIVES
 from truefit.metrics.label_columns import read_labels
 from truefit.metrics.labels import Label, positions, require_pos_label
 from truefit.metrics.parameters import one_of, public
-from truefit.metrics.summary import Prediction, Truth, Weights
+from truefit.metrics.summary import FloatOrArray, Prediction, Truth, Weights
 from truefit.metrics.thresholds import ScoredRows, ThresholdCounts
 from truefit.metrics.warn import warn, warn_undefined
 
@@ -41,7 +41,7 @@ def roc_auc_score(
     max_fpr: float | None = None,
     multi_class: str = "raise",
     labels: ArrayLike | None = None,
-) -> float | Array:
+) -> FloatOrArray:
     """The chance that a positive row scores above a negative one, with ties counting half.
 
     This is the area under the ROC curve. Of two labels, the greater is positive.
@@ -99,7 +99,7 @@ def average_precision_score(
     average: str | None = "macro",
     pos_label: Label = 1,
     sample_weight: Weights = None,
-) -> float | Array:
+) -> FloatOrArray:
     """The mean, over the positive rows, of the precision at each one's score.
 
     Parameters
@@ -193,7 +193,7 @@ def _average(area: Area, matrix: Array, rows: ScoredRows, average: str | None) -
 
 def _multiclass_roc_area(
     rows: ScoredRows, labels: ArrayLike | None, multi_class: str, average: str | None
-) -> float | Array:
+) -> FloatOrArray:
     if multi_class == "raise":
         raise ValueError("multi_class must be in ('ovo', 'ovr')")
     _require_columns(rows)

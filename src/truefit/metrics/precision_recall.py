@@ -15,7 +15,7 @@ from truefit.metrics.labels import Label, require_pos_label
 from truefit.metrics.multilabel import ClassCounts, IndicatorCounts, count_classes
 from truefit.metrics.parameters import public
 from truefit.metrics.ratios import RATIOS, Ratios, ZeroDivision, count_labels
-from truefit.metrics.summary import Prediction, Truth, Weights
+from truefit.metrics.summary import FloatOrArray, Prediction, Truth, Weights
 from truefit.metrics.warn import warn
 
 _AVERAGES = [None, "micro", "macro", "weighted"]
@@ -33,7 +33,7 @@ def precision_recall_fscore_support(
     warn_for: Collection[str] = RATIOS,
     sample_weight: Weights = None,
     zero_division: ZeroDivision = "warn",
-) -> tuple[float | Array, float | Array, float | Array, Array | None]:
+) -> tuple[FloatOrArray, FloatOrArray, FloatOrArray, FloatOrArray]:
     """Precision, recall, F-score and support, from one reading of the rows.
 
     Parameters
@@ -78,7 +78,7 @@ def precision_score(
     average: str | None = "binary",
     sample_weight: Weights = None,
     zero_division: ZeroDivision = "warn",
-) -> float | Array:
+) -> FloatOrArray:
     """The share of the rows predicted as a label that have it: TP / (TP + FP).
 
     Parameters
@@ -113,7 +113,7 @@ def recall_score(
     average: str | None = "binary",
     sample_weight: Weights = None,
     zero_division: ZeroDivision = "warn",
-) -> float | Array:
+) -> FloatOrArray:
     """The share of the rows with a label that are predicted as it: TP / (TP + FN).
 
     Parameters
@@ -148,7 +148,7 @@ def f1_score(
     average: str | None = "binary",
     sample_weight: Weights = None,
     zero_division: ZeroDivision = "warn",
-) -> float | Array:
+) -> FloatOrArray:
     """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN).
 
     Parameters
@@ -184,7 +184,7 @@ def fbeta_score(
     average: str | None = "binary",
     sample_weight: Weights = None,
     zero_division: ZeroDivision = "warn",
-) -> float | Array:
+) -> FloatOrArray:
     """The harmonic mean of precision and recall, with recall `beta`² times as heavy.
 
     Parameters

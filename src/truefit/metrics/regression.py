@@ -15,7 +15,7 @@ from truefit.metrics.inputs import as_numbers
 from truefit.metrics.medians import AbsoluteErrors
 from truefit.metrics.moments import ErrorMoments
 from truefit.metrics.parameters import public, weights_or
-from truefit.metrics.summary import Prediction, Truth, Weights
+from truefit.metrics.summary import FloatOrArray, Prediction, Truth, Weights
 from truefit.metrics.warn import warn_undefined
 
 _UNIFORM = "uniform_average"
@@ -31,7 +31,7 @@ def mean_squared_error(
     *,
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
-) -> float | Array:
+) -> FloatOrArray:
     """The mean of the squared errors.
 
     Parameters
@@ -60,7 +60,7 @@ def root_mean_squared_error(
     *,
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
-) -> float | Array:
+) -> FloatOrArray:
     """The square root of each output's mean squared error, in the unit of the truth.
 
     Parameters
@@ -89,7 +89,7 @@ def mean_absolute_error(
     *,
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
-) -> float | Array:
+) -> FloatOrArray:
     """The mean size of the errors.
 
     Parameters
@@ -118,7 +118,7 @@ def median_absolute_error(
     *,
     multioutput: Multioutput = _UNIFORM,
     sample_weight: Weights = None,
-) -> float | Array:
+) -> FloatOrArray:
     """The median size of the errors. A whole weight counts as that many copies of its row.
 
     Parameters
@@ -173,7 +173,7 @@ def r2_score(
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
     force_finite: bool = True,
-) -> float | Array:
+) -> FloatOrArray:
     """The coefficient of determination, R²: 1 - MSE / the variance of the truth.
 
     It is 1 for exact predictions and 0 for the mean of the truth. One row gives NaN.
@@ -213,7 +213,7 @@ def explained_variance_score(
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
     force_finite: bool = True,
-) -> float | Array:
+) -> FloatOrArray:
     """1 - the variance of the errors / that of the truth: R², but blind to a constant bias.
 
     Parameters
@@ -245,7 +245,7 @@ def mean_absolute_percentage_error(
     *,
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
-) -> float | Array:
+) -> FloatOrArray:
     """The mean of |error| / |truth|, as a fraction. Missing a truth of zero makes it infinite.
 
     Parameters
@@ -280,7 +280,7 @@ def mse_score(
     *,
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
-) -> float | Array:
+) -> FloatOrArray:
     """1 / (1 + MSE), where the MSE is `mean_squared_error` with the same arguments.
 
     Parameters
@@ -311,7 +311,7 @@ def thresholded_ape(
     threshold: float,
     sample_weight: Weights = None,
     multioutput: Multioutput = _UNIFORM,
-) -> float | Array:
+) -> FloatOrArray:
     """The mean of |error| / max(|truth|, threshold): a percentage error that stays sane near zero.
 
     Parameters
@@ -339,7 +339,7 @@ def thresholded_ape(
 
 def _explained(
     errors: ErrorMoments, residual: Array, multioutput: Multioutput, force_finite: bool
-) -> float | Array:
+) -> FloatOrArray:
     """1 - `residual` / the truth's variance. Both are scaled, so neither need be in range."""
     truth = errors.moments["truth"]
     with np.errstate(all="ignore"):

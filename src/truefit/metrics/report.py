@@ -38,7 +38,7 @@ def classification_report(
     digits: int = 2,
     output_dict: bool = False,
     zero_division: ZeroDivision = "warn",
-) -> str | dict[object, Any]:
+) -> Any:
     """Precision, recall, F1 and support for each label and on average.
 
     Parameters

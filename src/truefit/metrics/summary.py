@@ -17,6 +17,8 @@ from truefit.metrics.passages import PASSAGES
 Truth: TypeAlias = "ArrayLike | Summary"
 Prediction: TypeAlias = "ArrayLike | None"
 Weights: TypeAlias = "ArrayLike | None"
+# Which it is depends on an option. A union would make each caller narrow it to pass a type check.
+FloatOrArray: TypeAlias = Any
 Part = TypeVar("Part")
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from truefit.lazy import hand_through, uncollected
 
 if TYPE_CHECKING:
+    import sklearn.svm as _theirs
     from sklearn.svm import *  # noqa: F403
 
 with uncollected():
@@ -25,5 +26,7 @@ __all__ = [
     "TunedSVC",
     "TunedSVR",
 ]
+if TYPE_CHECKING:
+    __all__ += _theirs.__all__
 
 __getattr__ = hand_through(globals(), "sklearn.svm")
