@@ -155,3 +155,10 @@ def test_the_wrong_kind_of_input_is_named(numbers, classes, ax):
         plots.importance(classes, ax)
     with pytest.raises(ValueError, match="X has 2"):
         plots.fitted_line(LinearRegression().fit(X, y), X, y, ax)
+
+
+@pytest.mark.parametrize("plot", [plots.roc, plots.precision_recall, plots.gain])
+def test_the_names_of_many_classes_cover_no_curve(plot, ax):
+    result = evaluate(GaussianNB(), X, pd.qcut(y, 8, labels=False))
+    plot(result, ax)
+    assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())

@@ -87,10 +87,10 @@ def columns(X: Features, most: int) -> list[Column]:
     return [column(dense, j, name) for j, name in enumerate(names)]
 
 
-def deviation(values: Array) -> Any:
+def deviation(values: Array) -> Array:
     """The standard deviation down the rows, even of values whose squares overflow or vanish."""
     unit = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0).astype(np.float64))[1])
-    return (values / unit).std(axis=0) * unit
+    return np.asarray((values / unit).std(axis=0) * unit)
 
 
 def _is_number(dtype: object) -> bool:

@@ -67,16 +67,16 @@ def fit_fold(job: Job, X: Features, split: Split, number: int) -> FoldResult:
     with config_context(**job.config):
         with convergence_warnings() as heard:
             if in_place:
-                groups = _groups(model, job.together, slice(None))
                 weights = split.weights(len(target))
                 if target.weights is not None:
                     weights *= target.weights
-                model.fit(X, target.decode(target.values), weights, **groups)
+                keywords = _fit_keywords(model, None, job.together)
+                model.fit(X, target.decode(target.values), weights, **keywords)
             else:
-                groups = _groups(model, job.together, train)
                 known = target.at(train)
-                weighting = _weighting(model, known.weights)
-                model.fit(features(train), target.decode(known.values), **groups, **weighting)
+                together = None if job.together is None else job.together[train]
+                keywords = _fit_keywords(model, known.weights, together)
+                model.fit(features(train), target.decode(known.values), **keywords)
         if in_place and target.labels is None:  # reading all rows is quicker than gathering some
             held_out = Predictions(truth, truth.encode(model.predict(X)[split.test]))
         else:
@@ -128,34 +128,30 @@ def _some(rows: Array, most: int, rng: np.random.Generator) -> Array:
 
 def _fits_in_place(model: BaseEstimator, X: Features) -> bool:
     """Whether `fit(X, y, weights)` on all rows should stand for a fit on the weighted ones."""
-    able = type(model) in (LinearRegression, Ridge) or getattr(
-        model, "zero_weight_is_absent", False
-    )
+    ours = type(model) in (LinearRegression, Ridge)
+    able = ours or getattr(model, "zero_weight_is_absent", False)
     shape = getattr(X, "shape", (0,))
     return bool(able) and shape[0] * shape[-1] >= _LARGE and shape[0] > _TALL * shape[-1]
 
 
-def _groups(model: BaseEstimator, together: Array | None, rows: Array | slice) -> dict[str, Array]:
-    """Keywords for `fit`: a model that cross-validates must keep the same rows together."""
-    if together is None:
-        return {}
+def _fit_keywords(
+    model: BaseEstimator, weights: Array | None, together: Array | None
+) -> dict[str, Array]:
+    """For a pipeline's last step. A model that cross-validates keeps the same rows together."""
     if hasattr(model, "steps"):
         name, last = model.steps[-1]
-        return {f"{name}__{key}": value for key, value in _groups(last, together, rows).items()}
-    named = "groups" in inspect.signature(model.fit).parameters
+        inner = _fit_keywords(last, weights, together)
+        return {f"{name}__{key}": value for key, value in inner.items()}
+    keywords = {} if weights is None else {"sample_weight": weights}
+    if together is not None and _takes_groups(model):
+        keywords["groups"] = together
+    return keywords
+
+
+def _takes_groups(model: BaseEstimator) -> bool:
     splitter = type(getattr(model, "cv", None)).__name__
     searches = hasattr(model, "refit") and hasattr(model, "estimator") and "Group" in splitter
-    return {"groups": together[rows]} if named or searches else {}
-
-
-def _weighting(model: BaseEstimator, weights: Array | None) -> dict[str, Array]:
-    """Keywords for `fit`. A pipeline's last step gets the weights."""
-    if weights is None:
-        return {}
-    if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        return {f"{name}__{key}": value for key, value in _weighting(last, weights).items()}
-    return {"sample_weight": weights}
+    return searches or "groups" in inspect.signature(model.fit).parameters
 
 
 def _predict(model: BaseEstimator, X: Features, truth: Target, positive: int) -> Predictions:

@@ -7,7 +7,7 @@ the interval also allows for those unseen rows. docs/intervals.md has the formul
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 
 from truefit.compute.compile import Array
+from truefit.evaluation.losses import Form, as_loss
 from truefit.evaluation.measures import Measure
 from truefit.evaluation.resampling import Cuts, Replicates
 from truefit.evaluation.shares import Shares
@@ -25,8 +26,6 @@ _WIDENING = 1.15  # the folds' models vary and share their rows, which no replic
 _FROM_MORE_ROWS = 4  # the final model sees more rows and may lose less, by a share of this / rows
 _MOST_TAIL_FACTOR = 5  # a bound further out would be all extrapolation, so the interval is open
 _EXACT = 1e-20  # a loss below this share of the baseline's is rounding
-
-Transform = Callable[[Array], Array]
 
 
 class Interval(NamedTuple):
@@ -41,19 +40,6 @@ class Measured(NamedTuple):
     value: float
     baseline: float
     replicates: Replicates
-
-
-def as_loss(measure: Measure, value: float) -> tuple[Transform, Transform]:
-    """To a loss from 0 up, and back. The forms of the squared error thus share one interval."""
-    match measure.metric.name if measure.metric else None:
-        case "rmse":
-            unit = value or 1.0  # so that the square stays in range
-            return lambda score: (score / unit) ** 2, lambda loss: np.sqrt(loss) * unit
-        case "mse_score":
-            return lambda score: 1 / score - 1, lambda loss: 1 / (1 + loss)
-        case "r2" | "explained_variance":
-            return lambda score: 1 - score, lambda loss: 1 - loss
-    return np.asarray, np.asarray
 
 
 @np.errstate(all="ignore")
@@ -72,7 +58,7 @@ def difference_margin(own: Measured, other: Measured, confusion: Array | None, c
     metric = own.measure.metric
     paired = replace(own.replicates, values=own.replicates.values - other.replicates.values)
     error = paired.standard_error()
-    if metric and metric.name == "max_error":  # among new rows, the worst may be another
+    if own.measure.form is Form.MAXIMUM:  # among new rows, the worst may be another
         error = math.hypot(error, other.replicates.standard_error() / 2)
     if confusion is not None:  # agreeing on few rows is no proof of a tie
         one_row = 1 / cuts.count
@@ -131,30 +117,29 @@ def _of_share(measured: Measured, error: float, confusion: Array, cuts: Cuts) ->
 def _of_loss(measured: Measured, squares_factor: float, cuts: Cuts) -> Interval:
     """An interval whose loss stays positive, and reaches further on the bad side."""
     measure, value, baseline, replicates = measured
-    assert measure.metric is not None
-    to_loss, from_loss = as_loss(measure, value)
+    to_loss, from_loss = as_loss(measure.key, value)
     loss, trivial = to_loss(np.array([value, baseline]))
     margin = _critical_value(replicates) * replicates.standard_error(to_loss)
     low = loss * np.exp(-margin / loss - _FROM_MORE_ROWS / cuts.rows) if loss > 0 else 0.0
     high = loss + margin
-    match measure.metric.name:
-        case "brier_score":
+    match measure.form:
+        case Form.BRIER:
             high = loss + math.hypot(margin, _UNSEEN_ROWS / cuts.rows)
-        case "log_loss":  # a model whose loss is L gives the wrong classes a probability near L
+        case Form.LOG:  # a model whose loss is L gives the wrong classes a probability near L
             mistake = max(1, -math.log(loss + math.ulp(1)))
             high = loss + math.hypot(margin, mistake * _UNSEEN_ROWS / cuts.rows)
         case _ if loss <= _EXACT * trivial:
             low = 0.0
             high = trivial * _unseen_share(cuts)
-        case "max_error":  # the plausible figures are the interval
+        case Form.MAXIMUM:  # the plausible figures are the interval
             low = high = loss
-        case "median_absolute_error":
+        case Form.MEDIAN:
             pass  # no tail moves it
-        case "mse" | "rmse" | "mse_score":
+        case Form.SQUARES:
             high *= squares_factor**2
-        case "mae":
+        case Form.ABSOLUTE:
             high *= _tail_factor(measured)
-        case "r2" | "explained_variance":
+        case Form.SQUARES_OVER_VARIANCE | Form.VARIANCE_OVER_VARIANCE:
             low *= np.exp(-2 / cuts.count)  # few groups overstate the MSE, and understate var(y)
             if high < 1:  # a large error adds as much to var(y), so the tail multiplies the odds
                 high /= high + (1 - high) / squares_factor
@@ -170,7 +155,7 @@ def _tail_factor(measured: Measured) -> float:
     """
     if not measured.replicates.is_jackknife:
         return 1.0
-    to_loss, _ = as_loss(measured.measure, measured.value)
+    to_loss, _ = as_loss(measured.measure.key, measured.value)
     left = to_loss(measured.replicates.values)
     parts = len(left)
     tail = Tail.of(1 + (parts - 1) * (1 - left / left.mean()))  # each part's loss, over the mean

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.evaluation.intervals import as_loss
+from truefit.evaluation.losses import Form, as_loss
 from truefit.evaluation.measures import Measure
 from truefit.evaluation.predictions import Predictions
 from truefit.evaluation.resampling import Cuts, Replicates
 from truefit.evaluation.tails import Tail
-from truefit.metrics import CATALOGUE, LabelCounts
+from truefit.metrics import LabelCounts
 from truefit.metrics.summary import Summary
 
 _MOST_PARTS = 200  # the standard error is then good to 5%
@@ -55,25 +55,18 @@ class Jackknife:
             return Replicates.of_jackknife(self._of_labels(measure, value), self.cuts)
         if set(measure.options) - {"threshold"}:
             return None
-        match measure.metric.name:
-            case "median_absolute_error" | "roc_auc" | "average_precision" if (
-                self.weights is not None
-            ):
-                return None
-            case "max_error":
-                maxima = np.zeros(self.parts)
-                np.maximum.at(maxima, self.part, self._sizes)
-                return _of_maximum(maxima, self.cuts)
-            case "median_absolute_error":
-                return self._of_median(value)
-            case "roc_auc":
-                return self._of_row_changes(value, self._area_changes(_roc_changes))
-            case "average_precision":
-                return self._of_row_changes(value, self._area_changes(_precision_changes))
+        if measure.form is Form.MAXIMUM:
+            maxima = np.zeros(self.parts)
+            np.maximum.at(maxima, self.part, self._sizes)
+            return _of_maximum(maxima, self.cuts)
+        if measure.form is Form.MEDIAN and self.weights is None:
+            return self._of_median(value)
+        if measure.key in _AREA_CHANGES and self.weights is None:
+            return self._of_row_changes(value, self._area_changes(_AREA_CHANGES[measure.key]))
         left = self._loss_left(measure)
         if left is None:
             return None
-        to_loss, from_loss = as_loss(measure, value)
+        to_loss, from_loss = as_loss(measure.key, value)
         return Replicates.of_jackknife(from_loss(to_loss(np.asarray(value)) * left), self.cuts)
 
     def _of_row_changes(self, value: float, changes: Array) -> Replicates:
@@ -93,23 +86,22 @@ class Jackknife:
 
     def _loss_left(self, measure: Measure) -> Array | None:
         """The loss without each part, as a multiple of the loss of all rows."""
-        assert measure.metric is not None
         truth = self.made.truth.values
-        match measure.metric.name:
-            case "mse" | "rmse" | "mse_score":
+        match measure.form:
+            case Form.SQUARES:
                 return self._squares_left
-            case "r2":
+            case Form.SQUARES_OVER_VARIANCE:
                 return self._squares_left / self._truth_variance_left
-            case "explained_variance":
+            case Form.VARIANCE_OVER_VARIANCE:
                 return self._variance_left(self._errors) / self._truth_variance_left
-            case "mae":
+            case Form.ABSOLUTE:
                 return self._mean_left(self._sizes)
-            case "mape" | "thresholded_ape":
+            case Form.RELATIVE:
                 least = measure.options.get("threshold", math.ulp(0))
                 return self._mean_left(self._sizes / np.maximum(abs(truth), least))
-            case "log_loss":
+            case Form.LOG:
                 return self._mean_left(-np.log(self._chances.clip(np.finfo(float).eps)))
-            case "brier_score":
+            case Form.BRIER:
                 table = np.asarray(self.made.probabilities)
                 return self._mean_left(np.einsum("ij,ij->i", table, table) - 2 * self._chances + 1)
         return None
@@ -131,9 +123,8 @@ class Jackknife:
         offsets = _in_range(values - np.average(values, weights=self.weights))
         shifts = self._sums(offsets) / self.rows_left
         squares = np.square(offsets, out=offsets)
-        return self._mean_left(squares) - shifts**2 / (
-            np.average(squares, weights=self.weights) or 1
-        )
+        variance = np.average(squares, weights=self.weights) or 1
+        return np.asarray(self._mean_left(squares) - shifts**2 / variance)
 
     def _moved(self, value: float, changes: Array) -> Array:
         """From the sum of each part's single changes. Among fewer rows, each counts for more."""
@@ -214,7 +205,7 @@ def of_summaries(
     measure: Measure, parts: Sequence[Summary | None], others: Sequence[Summary | None], cuts: Cuts
 ) -> Replicates:
     """From the summary of each part, or None if it is empty, and of all parts but each."""
-    if measure.metric is CATALOGUE["max_error"] and len(others) > 1:
+    if measure.form is Form.MAXIMUM and len(others) > 1:
         return _of_maximum(np.array([measure.figure(part) for part in parts if part]), cuts)
     return Replicates.of_jackknife(np.array([*map(measure.figure_or_nan, others)]), cuts)
 
@@ -274,3 +265,6 @@ def _precision_changes(negatives: Array, positives: Array) -> tuple[Array, Array
     lowered = (true - 1) / fewer
     change = from_here_down(positives * (lowered - precision)) - lowered + area
     return of_negative, change / (true[-1] - 1)
+
+
+_AREA_CHANGES = {"roc_auc": _roc_changes, "average_precision": _precision_changes}

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from truefit.evaluation.losses import FORMS, Form
 from truefit.evaluation.parameters import Metrics, NameOrFunction
 from truefit.evaluation.target import Marginal
 from truefit.metrics import CATALOGUE, Metric
@@ -41,6 +42,15 @@ class Measure:
     options: dict[str, Any] = field(default_factory=dict)
     function: Callable[..., Any] | None = None
     total: bool = False  # measured as a mean, and reported as the sum over the rows
+
+    @property
+    def key(self) -> str:
+        """Its metric's name in the catalogue; empty for the user's own function."""
+        return self.metric.name if self.metric else ""
+
+    @property
+    def form(self) -> Form:
+        return FORMS.get(self.key, Form.OTHER)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class Predictions:
             return self
         if self.truth.labels is None:
             raise ValueError("y_score and y_proba are for classification")
-        rows, classes = len(self.truth), len(self.truth.labels)
+        rows = len(self.truth)
+        classes = len(self.truth.labels)
         decision = table = None
         if y_proba is not None:
             if classes == 2 and np.ndim(y_proba) == 1:
@@ -105,7 +106,7 @@ class Predictions:
             return self.truth.decode(truth).copy(), self.truth.decode(self.values).copy(), weights
         if metric.takes in ("values", "labels"):
             return metric.summary.of(truth, self.values, weights, **measure.settings)
-        table: Any = self.probabilities
+        table = np.asarray(self.probabilities)
         if metric.takes == "probabilities":
             return metric.summary.of(truth, table, weights, labels=np.arange(table.shape[1]))
         if measure.function is not None:
@@ -114,7 +115,7 @@ class Predictions:
 
     def rankings(self) -> Iterator[tuple[Array, Array]]:
         """The rows of each class that has some but not all, and the scores that rank them."""
-        table: Any = self.probabilities
+        table = np.asarray(self.probabilities)
         ranked = enumerate(table.T) if self.decision is None else [(self.positive, self.decision)]
         for label, scores in ranked:
             if 0 < self.truth.counts[label] < len(scores):

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from truefit.advice import with_flags
 from truefit.prose import scores as wording
@@ -14,7 +14,11 @@ from truefit.prose.layout import Block, as_html, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
 
+# An array that the task or the origin of a result may leave None. As with typeshed's MaybeNone, an
+# editor knows the array, and a caller who knows that it is there need not prove it.
+MaybeArray: TypeAlias = "NDArray[Any] | Any"
 Task = Literal["regression", "classification"]
 
 _MOST_CLASSES_SHOWN = 12
@@ -189,6 +193,8 @@ class Evaluation(Displayed):
         and their "precision", "recall", "false_alarms" and "f1".
     target : str or None
         The name of y.
+    weighted : bool
+        Whether the scores weight the rows.
     rows, folds : ndarray of shape (n_predictions,) or None
         Each prediction's position in X, rising, and its fold.
     truth, predictions : ndarray of shape (n_predictions,) or None
@@ -213,20 +219,21 @@ class Evaluation(Displayed):
     baseline: str
     labels: list[Any] | None = None
     pos_label: Any = None
-    confusion_matrix: Any = None
+    confusion_matrix: MaybeArray = None
     report: dict[str, dict[str, float]] | None = None
     importance: dict[str, float] | None = None
     importance_of: Literal["score", "prediction"] = "score"
     cutoffs: list[dict[str, float]] | None = None
     target: str | None = None
-    rows: Any = None
-    folds: Any = None
-    truth: Any = None
-    predictions: Any = None
-    weights: Any = None
-    decision: Any = None
-    probabilities: Any = None
-    times: Any = None
+    weighted: bool = False
+    rows: MaybeArray = None
+    folds: MaybeArray = None
+    truth: MaybeArray = None
+    predictions: MaybeArray = None
+    weights: MaybeArray = None
+    decision: MaybeArray = None
+    probabilities: MaybeArray = None
+    times: MaybeArray = None
     extracts: list[Any] | None = None
 
     @property
@@ -289,7 +296,8 @@ class Evaluation(Displayed):
         return cls.from_dict(json.loads(text))
 
     def _heading(self) -> str:
-        return wording.heading(self.task, self.n_rows, self.method, self.baseline, self.pos_label)
+        rows = wording.rows(self.n_rows, self.weighted)
+        return wording.heading(self.task, rows, self.method, self.baseline, self.pos_label)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [self._heading(), wording.score_table(self.scores)]

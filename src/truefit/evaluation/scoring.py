@@ -14,6 +14,7 @@ from truefit.evaluation.decisions import cutoff_table
 from truefit.evaluation.findings.scores import judge_scores
 from truefit.evaluation.intervals import Measured, score_intervals
 from truefit.evaluation.jackknife import Jackknife
+from truefit.evaluation.losses import UNEXPLAINED
 from truefit.evaluation.measures import Measure, one_of_each_family
 from truefit.evaluation.parameters import Metrics, RandomState, seed_of, with_shared_help
 from truefit.evaluation.predictions import Predictions
@@ -129,6 +130,7 @@ def score(
     evaluation.truth = truth.decode(truth.values).copy()
     evaluation.predictions = truth.decode(made.values)
     evaluation.weights = truth.weights
+    evaluation.weighted = truth.weights is not None
     evaluation.decision = made.decision
     evaluation.probabilities = made.probabilities
     evaluation.cutoffs = cutoff_table(evaluation)
@@ -176,7 +178,7 @@ def assemble(
         _add_classes(result, labels.tolist(), counts, positive)
     intervals = score_intervals(measured, result.confusion_matrix, cuts)
     for (measure, value, baseline, _), ends in zip(measured, intervals, strict=True):
-        if measure.name in ("r2", "explained_variance"):
+        if measure.form in UNEXPLAINED:
             baseline = round(baseline, 12) + 0.0  # the mean scores 0, not 2e-15
         scale = (cuts.rows if weight is None else weight) if measure.total else 1
         value, low, high, baseline = (scale * each for each in (value, *ends, baseline))

@@ -94,8 +94,8 @@ def _duplicates(
     found = f"{copies:,} of {rows:,} rows repeat an earlier row ({instance})."
     if not tested_on_a_copy:
         return (
-            f"{found} Copies were kept in one fold, so the scores are fair, but those rows count "
-            "more than once. Remove them if they are accidents."
+            f"{found} No row was tested on a model that saw its copy, so the scores are fair, but "
+            "those rows count more than once. Remove them if they are accidents."
         )
     advice = "Remove the copies" if model else "Remove the copies, or use the default folds"
     return (
@@ -128,9 +128,9 @@ def _exactly(value: float) -> str:
 
 def _time_order(columns: Names, target: str, correlation: float, **_: object) -> str:
     return Advice(
-        f"{quoted(target)} changes little from one {quoted(columns[0])} to the next (correlation "
-        f"{correlation:.2f}), so shuffled folds score how well the model fills gaps within this "
-        "period. To score it on later rows, pass ",
+        f"The level of {quoted(target)} changes little from one {quoted(columns[0])} to the next "
+        f"(correlation {correlation:.2f}), so shuffled folds score how well the model fills gaps "
+        "within this period. To score it on later rows, pass ",
         Option("time", columns[0]),
         ".",
     )
@@ -158,7 +158,7 @@ def _no_better_than_baseline(
     row = [value, low, high]
     more = " or more rows" if tried_all else ", more rows or another kind of model"
     found = (
-        f"The model is not clearly better than a guess of {guess}: its {_METRICS[metric]} is "
+        f"The model is not clearly better than the baseline ({guess}): its {_METRICS[metric]} is "
         f"{figure(value, row)} ({span(low, high, row)}), against {figure(baseline, row)}."
     )
     if roc_auc is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from truefit.phrases import listed, plain, quoted
+from truefit.phrases import counted, listed, plain, quoted
 from truefit.prose.layout import Table, figure, span
 
 GIVEN_PREDICTIONS = "given predictions"
@@ -46,8 +46,12 @@ def guess(classes: Sequence[object]) -> str:
     return f"always {listed(classes)}" if len(classes) == 1 else "always the commonest class"
 
 
-def heading(task: str, rows: int, method: str, baseline: str, positive: object) -> str:
-    text = f"{task.capitalize()}, {rows:,} rows, {method}. Baseline: {baseline}."
+def rows(count: int, weighted: bool) -> str:
+    return counted(count, "weighted row" if weighted else "row")
+
+
+def heading(task: str, rows: str, method: str, baseline: str, positive: object) -> str:
+    text = f"{task.capitalize()}, {rows}, {method}. Baseline: {baseline}."
     return text if positive is None else f"{text} Positive class: {quoted(positive)}."
 
 

@@ -17,18 +17,21 @@ _LONGEST_LEVEL = 24
 
 def importance_heading(found: Evaluation) -> str:
     if found.importance_of == "score":
-        return (
-            f"fall in {'R²' if found.task == 'regression' else 'balanced accuracy'} when shuffled"
-        )
+        metric = "R²" if found.task == "regression" else "balanced accuracy"
+        return f"fall in {metric} when shuffled"
     return f"moves the {'prediction' if found.task == 'regression' else 'probability'} by"
 
 
 def importance_cells(found: Evaluation) -> dict[str, str]:
     sizes = {name: size or 0.0 for name, size in (found.importance or {}).items()}
     if found.importance_of == "prediction" and found.task == "classification":
-        return {name: f"{100 * size:.1f} points" for name, size in sizes.items()}
+        return {name: _points(size) for name, size in sizes.items()}
     largest = [max(sizes.values(), default=0.0)]
     return {name: figure(size, largest) for name, size in sizes.items()}
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.1f} points"
 
 
 def point_name(point: float | str) -> str:
@@ -77,10 +80,7 @@ def about_pair(pair: "Pair") -> str:
         ]
         places = [f"where {column} is below {_between(pair, split)}", "from there on"]
     like = [max(map(abs, sizes))]
-    one, other = (
-        f"{100 * size:.1f} points" if pair.label is not None else figure(size, like)
-        for size in sizes
-    )
+    one, other = (_points(size) if pair.label is not None else figure(size, like) for size in sizes)
     high, low = (point_name(pair.groups[at]) for at in (upper, lower))
     change = f"{quoted(pair.by)} at {high} rather than {low}"
     return f"{change} adds {one} {places[0]}, and {other} {places[1]}."
@@ -97,7 +97,7 @@ def _sharpest_change(values: Array, rows: Array) -> int:
 def _between(pair: "Pair", split: int) -> str:
     """The roundest value above one point and up to the next."""
     before, after = pair.points[split - 1 : split + 1]
-    if pair.kind != "number":
+    if isinstance(before, str) or isinstance(after, str):
         return point_name(after)
     rounded = (float(f"{before / 2 + after / 2:.{digits}g}") for digits in range(1, 16))
     return f"{next((each for each in rounded if before < each <= after), after):,.15g}"

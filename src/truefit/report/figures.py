@@ -40,6 +40,7 @@ _STYLE: dict[Any, Any] = {
 # In inches. On a phone, the lettering keeps about the size of the text.
 _SQUARE = (4.4, 3.7)
 _LOW = (4.4, 3.1)
+_TALL = (4.4, 5.2)
 _WIDE = (6.4, 5.8)
 _LONG = (6.4, 3.4)
 _FEW_CLASSES = 6
@@ -109,8 +110,11 @@ class _Wanted:
 def of_results(found: Evaluation) -> list[Plot]:
     """A reloaded model has no predictions, and so only its confusion matrix."""
     sizes = {results.over_time: _LONG}
-    if len(found.labels or ()) > _FEW_CLASSES:
+    classes = len(found.labels or ())
+    if classes > _FEW_CLASSES:
         sizes[results.confusion_matrix] = _WIDE
+    if classes > results.MOST_NAMED_INSIDE:
+        sizes |= dict.fromkeys([results.roc, results.precision_recall, results.gain], _TALL)
     plots = _OF_QUANTITIES if found.task == "regression" else _OF_CLASSES
     return _drawn(
         _Wanted(partial(plot, found), title, caption, sizes.get(plot, _SQUARE))

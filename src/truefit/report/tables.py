@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from truefit.evaluation import Evaluation
 from truefit.prose.layout import Table, figure, span
+from truefit.prose.scores import class_table
 from truefit.report import wording
 
 if TYPE_CHECKING:
@@ -82,6 +83,11 @@ def worst_rows(model: "Model") -> Table:
         rows.append([place, *cells, f"{each.share:.1%}"])
     chance = ["Chance of actual"] if model.labels else []
     return [["Row", "Actual", "Predicted", *chance, "Share of loss"], *rows]
+
+
+def classes(found: Evaluation) -> Table:
+    _, *rows = class_table(found.report or {}, wording.name)
+    return [["Class", "Precision", "Recall", "F1", "Rows"], *rows]
 
 
 def cutoffs(found: Evaluation) -> Table:

@@ -32,7 +32,7 @@ def verdict(found: Evaluation, tests: Sequence["ColumnTest"] = ()) -> Verdict:
     skill = _skill(found)
     detail = _in_plain_words(found)
     if skill < _WEAK or "no-better-than-baseline" in codes:
-        detail += _real_effects(tests)
+        detail += _beyond_chance(tests)
     if "leak" in codes:
         return Verdict("bad", "Probably too good to be true", detail)
     if "no-better-than-baseline" in codes:
@@ -84,7 +84,7 @@ def _weakest_class(found: Evaluation) -> str:
     return f" They find {share} of the rows of class {quoted(label)}."
 
 
-def _real_effects(tests: Sequence["ColumnTest"]) -> str:
+def _beyond_chance(tests: Sequence["ColumnTest"]) -> str:
     """Those that pass the procedure of Benjamini and Hochberg (1995), as many columns are tried."""
     ranked = sorted(tests, key=lambda test: test.p_value)
     step = _FALSE_DISCOVERIES / max(len(ranked), 1)
@@ -92,5 +92,5 @@ def _real_effects(tests: Sequence["ColumnTest"]) -> str:
     if not passed:
         return ""
     names = [test.column for test in ranked[: passed[-1]]]
-    have = "have real effects" if names[1:] else "has a real effect"
-    return f" Though single rows are hard to predict, {listed(names, 4)} {have}, beyond chance."
+    found = f"{listed(names, 4)} {'are' if names[1:] else 'is'} tied to the target beyond chance"
+    return f" Though single rows are hard to predict, {found}."

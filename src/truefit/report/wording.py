@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from truefit.evaluation import Evaluation
 from truefit.phrases import counted, listed, shortened
-from truefit.prose.scores import GIVEN_PREDICTIONS
+from truefit.prose import scores
 
 if TYPE_CHECKING:
     from truefit.model import Model
@@ -54,8 +54,8 @@ def describe_model(model: "Model") -> str:
 
 
 def how_scored(found: Evaluation) -> str:
-    rows = counted(found.n_rows, "row" if found.weights is None else "weighted row")
-    if found.method == GIVEN_PREDICTIONS:
+    rows = scores.rows(found.n_rows, found.weighted)
+    if found.method == scores.GIVEN_PREDICTIONS:
         return f"Scored on {rows}."
     return f"Scored on {rows} that the model had not seen ({found.method})."
 

@@ -49,7 +49,8 @@ def _as_quantity(column: Column, target: Target, limit: float) -> Evidence | Non
     present = np.isfinite(column.values)
     if present.mean() < 0.5:
         return None
-    x, y = column.values[present], target.values[present]
+    x = column.values[present]
+    y = target.values[present]
     return _follows(x, y, limit) if target.labels is None else _separates(x, y)
 
 

@@ -41,7 +41,8 @@ class Residuals:
         """None where the rows are too few to tell, or the errors are only rounding."""
         if len(truth) > _SAMPLED_ROWS:
             rows = np.random.default_rng(0).integers(len(truth), size=_SAMPLED_ROWS)
-            truth, predicted = truth[rows], predicted[rows]
+            truth = truth[rows]
+            predicted = predicted[rows]
         order = np.argsort(predicted, kind="stable")[: len(truth) // _BANDS * _BANDS]
         errors = truth[order] - predicted[order]
         if len(order) < _LEAST_ROWS or np.ptp(predicted[order]) == 0:

@@ -130,7 +130,7 @@ def _positions(points: Sequence[float | str], kind: str | None) -> Array:
     return np.array(points, "datetime64[s]" if kind == "date" else np.float64)
 
 
-def _name_levels(ax: Axes, levels: Sequence[str], rows: Sequence[int]) -> None:
+def _name_levels(ax: Axes, levels: Sequence[float | str], rows: Sequence[int]) -> None:
     names = [f"{short(level, 16)} ({count:,})" for level, count in zip(levels, rows, strict=True)]
     ax.set_yticks(range(len(names)), names)
     ax.tick_params(axis="y", length=0)
@@ -142,8 +142,11 @@ def _show_rows(ax: Axes, across: Array, rows: Sequence[int]) -> None:
     """A histogram along the foot, from the rows that lie nearest to each point."""
     tick_dates(ax, across)
     at = np.asarray(ax.convert_xunits(across), np.float64)
-    bounds = np.concatenate([at[:1], at[:-1] / 2 + at[1:] / 2, at[-1:]])
-    edges = np.linspace(at[0], at[-1], _STRIP_BINS + 1) if len(at) > _STRIP_BINS / 2 else bounds
+    room = np.diff(at).min() / 2 if len(at) > 1 else 0.5  # for the rows of the first and last
+    first = at[0] - room
+    last = at[-1] + room
+    bounds = np.concatenate([[first], at[:-1] / 2 + at[1:] / 2, [last]])
+    edges = np.linspace(first, last, _STRIP_BINS + 1) if len(at) > _STRIP_BINS / 2 else bounds
     counts = np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(rows))))
     low, high = ax.get_ylim()
     ax.set_ylim(low - 1.2 * _STRIP * (high - low), high)

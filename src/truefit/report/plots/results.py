@@ -29,6 +29,7 @@ _STRETCHES = 300  # of time, in each of which the rows are averaged
 _CALIBRATION_BINS = 10
 _BIN_ROWS = 15  # at least, on average
 _MOST_CURVES = 8
+MOST_NAMED_INSIDE = 3
 _MOST_CLASSES = 40
 _MOST_COUNTED_CLASSES = 12  # with their counts written in the cells
 
@@ -151,7 +152,7 @@ def roc(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
         false, true, _ = metrics.roc_curve(counts, None)
         ax.plot(*_thinned(false, true))
         names.append(f"{short(label, 20)} (area {metrics.roc_auc_score(counts, None):.3f})")
-    ax.legend(ax.lines[-len(names) :], names, loc="lower right")
+    _name_curves(ax, names, "lower right")
     ax.plot([0, 1], [0, 1], **GUIDE)
     return finish(_unit_square(ax), "False positive rate", "True positive rate")
 
@@ -175,7 +176,7 @@ def precision_recall(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
         ax.plot(*_thinned(recall, precision), drawstyle="steps-post")
         average = metrics.average_precision_score(counts, None)
         names.append(f"{short(label, 20)} (average {average:.3f})")
-    ax.legend(ax.lines[-len(names) :], names, loc="lower left")
+    _name_curves(ax, names, "best")
     if len(ranked) == 1:
         ax.axhline(counts.positives / counts.weight, **GUIDE)
     return finish(_unit_square(ax), "Recall", "Precision")
@@ -236,8 +237,7 @@ def gain(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
         false, true, _ = metrics.roc_curve(counts, None)
         taken = (false * counts.negatives + true * counts.positives) / counts.weight
         ax.plot(*_thinned(taken, true))
-    names = [short(label, 20) for label, _ in ranked]
-    ax.legend(ax.lines[-len(names) :], names, loc="lower right")
+    _name_curves(ax, [short(label, 20) for label, _ in ranked], "lower right")
     ax.plot([0, 1], [0, 1], **GUIDE)
     return finish(_unit_square(ax), "Share of rows taken", "Share of the class found")
 
@@ -257,11 +257,13 @@ def over_time(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     """
     if evaluation.times is None or len(evaluation.labels or ()) > 2:
         raise NothingToPlotError("this plot needs a fit with time, of a quantity or two classes")
-    truth, predicted = evaluation.truth, evaluation.predictions
+    truth = evaluation.truth
+    predicted = evaluation.predictions
     name = short(evaluation.target)
     most = _STRETCHES
     if evaluation.labels is not None:
-        truth, predicted = truth == evaluation.pos_label, evaluation.decision
+        truth = truth == evaluation.pos_label
+        predicted = evaluation.decision
         name = f"Share of {short(evaluation.pos_label)}"
         most = min(most, len(truth) // _BIN_ROWS + 1)
     moments, moment = np.unique(evaluation.times, return_inverse=True)
@@ -363,6 +365,15 @@ def _thinned(across: Array, up: Array) -> tuple[Array, Array]:
     length = np.append(0, np.hypot(np.diff(across), np.diff(up)).cumsum())
     kept = np.unique(length.searchsorted(np.linspace(0, length[-1], _CURVE_POINTS)))
     return across[kept], up[kept]
+
+
+def _name_curves(ax: Axes, names: list[str], corner: str) -> None:
+    """The last lines drawn. Many names would cover them, and so go below the axes."""
+    lines = ax.lines[-len(names) :]
+    if len(names) <= MOST_NAMED_INSIDE:
+        ax.legend(lines, names, loc=corner)
+    else:
+        ax.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, -0.2))
 
 
 def _unit_square(ax: Axes) -> Axes:
