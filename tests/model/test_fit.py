@@ -163,6 +163,26 @@ def test_time_predicts_each_fold_from_earlier_rows():
     )
 
 
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_drift_is_noticed_although_the_hours_of_each_date_differ_more(classes):
+    rng = np.random.default_rng(0)
+    day = np.repeat(np.arange(120), 24)
+    hour = np.tile(np.arange(24), 120)
+    frame = pd.DataFrame({"day": pd.to_datetime(day, unit="D"), "hour": hour})
+    daily = 1.5 * np.sin(2 * np.pi * hour / 24) + rng.normal(size=len(day)) / 2
+    for drift, noticed in [(1.3, True), (0.3, False)]:
+        y = daily + drift * np.sin(day / 10)
+        model = truefit.fit(frame.assign(y=y > 0 if classes else y), "y", model="linear", folds=2)
+        assert ("time-order" in codes(model)) == noticed
+
+
+def test_the_model_that_a_test_table_scored_is_the_one_that_is_kept():
+    test = rings(50, seed=1)
+    model = truefit.fit(rings(), "ring", test=test)
+    chances = model.predict_table(test)["probability_outer"]
+    np.testing.assert_array_equal(chances, model.evaluation.probabilities[:, 1])
+
+
 def test_a_test_table_is_scored_and_never_fitted():
     train, test = homes(), homes(50, seed=1)
     model = truefit.fit(train, "price", model="linear", test=test[test.columns[::-1]], metric="MAE")

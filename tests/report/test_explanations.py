@@ -60,6 +60,19 @@ def test_effects_are_in_the_columns_own_units_with_bands_and_counts(line):
     assert line.pairs == []
 
 
+def test_a_test_table_leaves_effects_their_bands():
+    area = truefit.fit(homes(400), "price", model="linear", test=homes(50, seed=1)).effects[0]
+    error = 5 / np.sqrt(400) / homes(400)["area"].std() * 60  # of the line, 60 from its middle
+    assert error < area.high[-1] - area.values[-1] < 6 * error
+
+
+def test_a_reloaded_model_still_says_that_its_rows_were_weighted(line, tmp_path):
+    frame = homes().assign(share=np.arange(200) % 3 + 1)
+    truefit.fit(frame, "price", model="linear", weight="share").save(tmp_path / "m")
+    assert "200 weighted rows" in describe_fit(truefit.load(tmp_path / "m"))
+    assert "weighted" not in describe_fit(line)
+
+
 def test_a_column_that_is_nearly_always_zero_does_not_lead():
     frame = homes(1000).assign(flood=np.where(np.arange(1000) % 200 == 0, 1.0, 0.0))
     frame["price"] += 2000 * frame["flood"]
@@ -115,7 +128,7 @@ def test_the_verdict_tells_a_weak_fit_from_a_close_one_and_names_real_effects(li
     assert (judged.tone, judged.title[:10]) == ("caution", "A weak fit")
     assert '"area"' in judged.detail
     noise = truefit.fit(homes().assign(price=homes(seed=1)["price"]), "price", model="linear")
-    assert "real effect" not in verdict(noise.evaluation, noise.column_tests).detail
+    assert "beyond chance" not in verdict(noise.evaluation, noise.column_tests).detail
 
 
 def test_the_worst_row_and_a_wild_cell_are_named_as_the_file_numbers_them(tmp_path):

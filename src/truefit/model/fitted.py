@@ -16,17 +16,14 @@ from truefit.model.explanation.coefficients import Coefficient
 from truefit.model.explanation.learnt import BadRow, Candidate, ColumnTest, Effect, Pair
 from truefit.model.features.columns import Number
 from truefit.model.features.preparation import Preparation
-from truefit.model.interface.family import Family, Settings, family_named
-from truefit.model.interface.family import Path as PenaltyPath
+from truefit.model.interface.family import Family, PenaltyPath, Settings, family_named
 from truefit.model.interface.predictor import Arrays, ClassPredictor, Link, Predictor
 from truefit.model.options import ModelError, Task
 from truefit.model.pipeline.cutoff import CutOff
 from truefit.model.prediction.dependences import Dependences
 from truefit.model.prediction.intervals import prediction_intervals
 from truefit.model.prediction.new_rows import Reader
-from truefit.model.storage.archive import (
-    write_archive,
-)
+from truefit.model.storage.archive import write_archive
 from truefit.model.target import Label
 from truefit.tables import ReadOptions, Table, atomic_write, load_table
 
@@ -98,7 +95,7 @@ class Model:
         Each kind of model that was tried.
     worst_rows : list of BadRow
         The held-out rows that cost most.
-    path : Path or None
+    path : PenaltyPath or None
         A lasso's penalties, with the loss and the count of coefficients at each.
     forecast : list of str
         Columns of time, in which new rows are expected to come later.
@@ -128,7 +125,7 @@ class Model:
     worst_rows: list[BadRow] = field(default_factory=list)
     path: PenaltyPath | None = None
     forecast: list[str] = field(default_factory=list)
-    origins: Any = None
+    origins: Array | None = None
 
     @property
     def task(self) -> Task:
@@ -253,9 +250,8 @@ class Model:
         added = {"prediction": found.predictions}
         if found.labels is not None:
             added |= _probability_columns(found.labels, found.probabilities)
-        return pd.DataFrame(
-            added | {"fold": found.folds + 1}, self.origins[found.rows]
-        ).sort_index()
+        added["fold"] = found.folds + 1
+        return pd.DataFrame(added, self.origins[found.rows]).sort_index()
 
     def _bare_numbers(self, rows: object) -> Array | None:
         """The columns, where they are a frame's own finite numbers and need no reading."""

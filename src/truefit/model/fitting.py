@@ -13,9 +13,9 @@ from truefit.model.command import describe_run
 from truefit.model.explanation.candidates import weigh_candidates
 from truefit.model.explanation.cautions import table_findings
 from truefit.model.explanation.coefficients import infer
+from truefit.model.explanation.effects import Explainer
 from truefit.model.explanation.learnt import Effect
 from truefit.model.explanation.sandwich import is_uneven
-from truefit.model.explanation.setup import explainer_of
 from truefit.model.explanation.worst_rows import worst_rows
 from truefit.model.features.preparation import Preparation
 from truefit.model.files.placement import needs_cluster
@@ -104,7 +104,7 @@ def fit_model(backend: Backend, source: object, reading: ReadOptions, progress: 
     final = validation.fit_all(family)
     trained = final.trained
     inference = infer(backend, final, is_uneven(evaluation, trained.fit.settings.get("power", 0.0)))
-    explainer = explainer_of(backend, trained, validation.folds, evaluation)
+    explainer = Explainer.of(backend, final)
     effects = explainer.effects()
     pairs = explainer.pairs()
     _complete(evaluation, data, effects)
@@ -167,7 +167,7 @@ def _complete(evaluation: Evaluation, data: Dataset, effects: list[Effect]) -> N
     evaluation.importance_of = "prediction"
     if not evaluation.cutoffs:  # a cluster's are of its sample
         evaluation.cutoffs = cutoff_table(evaluation)
-    if data.times is not None and len(data.tables) == 1:
+    if data.times is not None and data.test is None:
         evaluation.times = data.times[evaluation.rows]
     if data.options.metric is None:
         lead_with_rare_class(evaluation)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from truefit.compute.compile import Array
 from truefit.evaluation import Evaluation, Finding
@@ -21,7 +22,9 @@ _MOSTLY_COPIES = 0.4  # of the rows, as when a table is appended to itself and t
 _LEAST_TESTED = 30  # of so many normal errors, one makes half the sum once in 4,000 tables
 _NEARLY_EXACT = 0.999  # an R² at which the errors may be only rounding
 _LEAST_DATED = 30
-_ALIKE = 0.5  # the correlation of neighbours in time from which shuffled folds flatter
+_ROUNDING = 1e-9  # a variance of ranks or shares that is none
+_ALIKE = 0.5  # the correlation of neighbouring dates' means from which shuffled folds flatter
+_DRIFTING = 0.2  # the share of the target's variance that those means must have in common
 
 
 def table_findings(
@@ -37,7 +40,7 @@ def table_findings(
         found = [f for f in found if f.code != "leak" or not set(f.columns) <= set(coded.columns)]
         found = [each for each in found if each.code not in PATTERNS]  # which the code makes
     uncoded = {name: numbers[name] for name in numbers if not coded or name not in coded.columns}
-    shuffled = data.times is None and len(data.tables) == 1
+    shuffled = data.times is None and data.test is None
     wild = _wild_cell(backend, uncoded)
     costly = None if coded or wild else _costly_row(backend, evaluation)
     own = [coded, wild, costly, _time_order(data) if shuffled else None]
@@ -79,7 +82,7 @@ def _duplicates(finding: Finding, backend: Backend) -> Finding | None:
         whole = cells.take(data.origins[: data.rows]).to_pandas()
         keys = pd.util.hash_pandas_object(whole, index=False).to_numpy() ^ used
         repeats = np.flatnonzero(pd.Series(keys).duplicated())
-        if len(data.tables) > 1 or not are_many(len(repeats), data.rows):
+        if data.test is not None or not are_many(len(repeats), data.rows):
             return finding.with_evidence(apart=unused) if evidence["tested_on_a_copy"] else None
         example = [int(np.argmax(keys == keys[repeats[0]])), int(repeats[0])]
         finding = finding.with_evidence(copies=len(repeats), example=example)
@@ -132,25 +135,30 @@ def _costly_row(backend: Backend, found: Evaluation) -> Finding | None:
 def _time_order(data: Dataset) -> Finding | None:
     """Where neighbours in time are alike, a shuffled fold is filled in rather than forecast."""
     for name in (name for name, role in data.roles.items() if role == "date"):
-        dates = data.X[name].dropna().sort_values(kind="stable")
-        y = data.y[dates.index.to_numpy()]
-        later = np.flatnonzero(dates.to_numpy()[1:] > dates.to_numpy()[:-1])
-        if len(later) < _LEAST_DATED:
+        dated = data.X[name].notna().to_numpy()
+        date, dates = pd.factorize(data.X[name][dated], sort=True)
+        if len(dates) <= _LEAST_DATED:
             continue
-        # Any row of each date, since a file may be sorted by the target within a date.
-        ends = np.append(later + 1, len(y))
-        y = y[np.random.default_rng(0).integers(np.append(0, ends[:-1]), ends)]
-        correlation = _lagged_kappa(y) if data.labels else _lagged_rank_correlation(y)
-        if correlation > _ALIKE:
+        shared, between, total = _variances(date, data.y[dated], classes=bool(data.labels))
+        if shared > max(_ALIKE * between, _DRIFTING * total, _ROUNDING):
+            correlation = min(shared / between, 1.0)
             return Finding.of("time-order", [name], target=data.target, correlation=correlation)
     return None
 
 
-def _lagged_kappa(y: Array) -> float:
-    chance = float(np.square(pd.Series(y).value_counts(normalize=True)).sum())
-    return (float(np.mean(y[1:] == y[:-1])) - chance) / (1 - chance or 1)
+def _variances(date: Array, y: Array, *, classes: bool) -> tuple[float, float, float]:
+    """The lag-one autocovariance of the dates' means, their variance, and that of the rows.
 
-
-def _lagged_rank_correlation(y: Array) -> float:
-    ranks = pd.Series(y).rank().to_numpy() - (len(y) + 1) / 2
-    return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1))
+    They are of a quantity's ranks, or are summed over the classes' indicators.
+    """
+    values = np.ones(len(y)) if classes else pd.Series(y).rank(pct=True).to_numpy()
+    columns = pd.factorize(y)[0] if classes else np.zeros_like(date)
+    weights = 1 / np.bincount(date)[date]  # each date counts once
+    means = sparse.csr_array((values * weights, (date, columns)))
+    level = means.mean(axis=0)
+    dates = means.shape[0]
+    shared = (means[1:] * means[:-1]).sum() / (dates - 1)
+    shared -= means[1:].mean(axis=0) @ means[:-1].mean(axis=0)
+    between = (means * means).sum() / dates - level @ level
+    total = values**2 @ weights / dates - level @ level
+    return float(shared), float(between), float(total)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +11,12 @@ from scipy import special
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import dense
-from truefit.compute.threads import parallel_map
 from truefit.evaluation.columns import deviation
-from truefit.evaluation.resampling import Cuts
 from truefit.evaluation.result import jsonable
 from truefit.model.explanation.learnt import ColumnTest
 from truefit.model.features.columns import Category, Feature
 from truefit.model.features.preparation import Preparation
 from truefit.model.interface.family import Covariance
-from truefit.model.interface.training import Training
 from truefit.model.pipeline.backend import Backend, Final
 from truefit.model.pipeline.recipe import Trained
 from truefit.prose import notes
@@ -30,10 +27,6 @@ _INFLATION_VALUES = 500_000
 _EXACT = 1e-13  # an eigenvalue of the correlations that is only rounding
 _LARGEST_LOG = 700  # whose exponential is finite
 _ENDLESS_FREEDOM = 1e9  # stands for infinity, which the F distribution does not take
-_REFITS = 20
-_LEAST_REFITS = 3
-_PART_ROWS = 10_000  # a refit takes half the rows, or about this many, or a twentieth
-_STRETCHES = 20  # of time, each of which counts as one independent observation
 
 
 @dataclass(frozen=True)
@@ -168,36 +161,6 @@ def _column_tests(
         if np.isfinite(statistic + p_value):
             tests.append(ColumnTest(column, len(own), float(statistic), float(p_value)))
     return tests
-
-
-def refitted_margins(
-    trained: Trained, training: Training, groups: Array | None
-) -> tuple[Array, str]:
-    """By subsampling: a fit on a share f of the rows varies (1 - f) / f times as much as on all."""
-    problem = trained.family.problem
-    rows = len(training.y)
-    method = notes.intervals_from_refits(problem.ordered, groups is not None)
-    if problem.ordered:
-        groups = np.arange(rows) * min(_STRETCHES, rows) // rows
-    units = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    count = rows if units is None else int(units.max()) + 1
-    parts = min(max(2, rows // _PART_ROWS), _REFITS, count)
-    rounds = math.ceil(_REFITS / max(parts - 1, 1))
-    cuts = Cuts(rows, units, count, parts, rounds, problem.options.seed)
-
-    def refit(share: Array) -> Array | None:
-        part = training.part(share)
-        weights = np.full(len(share), rows / len(share))  # so that a penalty weighs as before
-        if part.weights is not None:
-            weights *= part.weights
-        part = replace(part, weights=weights, calibrate=False)
-        return trained.family.fit(part, trained.fit.settings).predictor.line()
-
-    shares = [each for cut in cuts for each in cut if len(each) and np.ptp(training.y[each]) > 0]
-    if len(shares) < _LEAST_REFITS or parts < 2:
-        return np.full(training.X.shape[1] + 1, np.nan), method
-    errors = deviation(np.array(parallel_map(refit, shares))) / math.sqrt(parts - 1)
-    return errors * special.stdtrit(cuts.freedom, 0.975), method
 
 
 def jackknife_margins(folds: list[Trained]) -> tuple[Array, str]:

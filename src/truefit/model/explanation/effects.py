@@ -1,6 +1,6 @@
 """What any model has learnt, from its predictions alone.
 
-An effect is a partial dependence (Friedman, 2001). Its band comes from the folds' models: one that
+An effect is a partial dependence (Friedman, 2001). Its band comes from refits: one that
 saw a share f of the rows differs from the final model with (1 - f) / f times that one's variance.
 
 Columns that move together, as in a spectrum, can have huge effects that cancel in every real row.
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -19,15 +20,18 @@ from truefit.compute.compile import Array
 from truefit.model.explanation.learnt import Effect, Pair
 from truefit.model.explanation.probe import Grid, Probe, Swap
 from truefit.model.interface.predictor import Arrays
-from truefit.model.pipeline.recipe import Trained
-from truefit.model.prediction.intervals import within_range
+from truefit.model.pipeline.backend import Backend, Final
+from truefit.model.pipeline.recipe import Refit
+from truefit.model.prediction.intervals import possible_range, within_range
 
 _PREDICTIONS = 16_000  # for each of importance, curves and pairs: time against sampling noise
+_SAMPLED_ROWS = 100_000  # among which each column's values are counted
 _MOST_ROWS = 1000  # drawn at random
 _TYPICAL_ROWS = 160  # chosen among those, to stand for all in a curve
 _MOST_COLUMNS = 300  # whose importance is measured
 _CURVES = 9
-_BAND_THINNING = 8  # the folds' models are asked about one row in so many
+_LEAST_REFITS = 3  # for a band
+_BAND_THINNING = 8  # the refits are asked about one row in so many
 _PAIRED_COLUMNS = 6
 _PAIRS = 3
 _GROUPS = 4
@@ -35,14 +39,6 @@ _LEAST_PAIR = 0.1  # of the greatest importance
 _PARTNERS = 0.9  # correlation
 _CANCELLING = 1.25  # times what all columns together move, which leaves room for chance
 _ORDERED_ROLES = ("number", "date")
-
-
-@dataclass(frozen=True)
-class Refit:
-    """A fold's model, and the share of the rows that it was fitted on."""
-
-    trained: Trained
-    share: float
 
 
 @dataclass(frozen=True)
@@ -55,6 +51,20 @@ class Explainer:
     limits: Arrays  # of a prediction, as `possible_range` gives them
     refits: Sequence[Refit]
     chances: Array | None  # that each of the probe's rows is drawn, unless all are alike
+
+    @classmethod
+    def of(cls, backend: Backend, final: Final) -> Self:
+        data = backend.data
+        probe = Probe(final.trained, data.sample(_SAMPLED_ROWS))
+        chances = None
+        if data.weights is not None:
+            weights = data.weights[probe.frame.index]
+            chances = weights / weights.sum()
+        labels = [str(label) for label in data.labels]
+        limits = possible_range(np.array([0.0, 1.0]) if labels else data.y)
+        refits = final.refits()
+        enough = len(refits) >= _LEAST_REFITS
+        return cls(probe, backend.rows, labels, limits, refits if enough else [], chances)
 
     def effects(self) -> list[Effect]:
         """The most important first."""
@@ -113,9 +123,10 @@ class Explainer:
         alike = self.probe.frame.take(self._draws[0])[free].corr().abs() > _PARTNERS
         groups = []
         for leader in leaders:
-            if leader in free and (
-                partners := [n for n in free if n != leader and alike[leader][n]]
-            ):
+            if leader not in free:
+                continue
+            partners = [name for name in free if name != leader and alike[leader][name]]
+            if partners:
                 groups.append([leader, *partners])
                 free = [name for name in free if name not in groups[-1]]
         return groups
@@ -180,9 +191,8 @@ class Explainer:
             return [{grid.column: np.full(rows, donor)} for donor in grid.donors]
         order = np.argsort(self.probe.frame[grid.column].to_numpy(np.float64), kind="stable")
         steps = np.linspace(-1, 1, rows) * len(order) / len(grid.donors)
-        near = (np.argsort(order)[grid.donors, None] + steps.astype(np.intp)).clip(
-            0, len(order) - 1
-        )
+        ranks = np.argsort(order)[grid.donors, None] + steps.astype(np.intp)
+        near = ranks.clip(0, len(order) - 1)
         return [dict.fromkeys([grid.column, *partners], donors) for donors in order[near]]
 
     def _effect(self, grid: Grid, means: Array, gaps: Array) -> Effect:
@@ -197,7 +207,7 @@ class Explainer:
             rows=grid.rows.tolist(),
             label=self.labels[output] if self.labels else None,
         )
-        if len(gaps) < 2:
+        if not self.refits:
             return effect
         gaps = gaps[:, :, output]
         gaps = gaps - np.average(gaps, axis=1, weights=grid.rows, keepdims=True)

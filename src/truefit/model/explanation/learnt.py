@@ -1,7 +1,12 @@
 """What a fit learnt, tried and got wrong, in the plain records that JSON and a model file hold."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
+
+from truefit.model.target import Label
+
+GridKind = Literal["number", "date", "category"]
+Point = float | str
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Effect:
 
     column: str
     importance: float
-    kind: str | None = None
-    points: list[Any] = field(default_factory=list)
+    kind: GridKind | None = None
+    points: list[Point] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
     low: list[float] = field(default_factory=list)
     high: list[float] = field(default_factory=list)
@@ -64,10 +69,10 @@ class Pair:
     column: str
     by: str
     strength: float
-    kind: str
-    points: list[Any]
+    kind: GridKind
+    points: list[Point]
     rows: list[int]
-    groups: list[Any]
+    groups: list[Point]
     values: list[list[float]]
     label: str | None
 
@@ -141,7 +146,7 @@ class BadRow:
 
     row: int
     file: str
-    truth: Any
-    prediction: Any
+    truth: Label
+    prediction: Label
     probability: float | None
     share: float

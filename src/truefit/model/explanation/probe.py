@@ -2,19 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from truefit.compute.compile import Array
-from truefit.model.interface.predictor import ClassPredictor
+from truefit.model.explanation.learnt import GridKind, Point
 from truefit.model.pipeline.recipe import Trained
 
 Swap = Mapping[str, Array | int]  # for each column, the rows or the one row that it is taken from
-GridKind = Literal["number", "date", "category"]
-Point = float | str
-
 _CURVE_POINTS = 24
 _MOST_LEVELS = 12
 _COMMON = 0.03  # of the commonest level's rows, for a level to have a curve of its own
@@ -43,17 +40,17 @@ class Probe:
         """Of shape (swaps, rows, outputs): one quantity, or each class's probability."""
         stacked = self.frame.take(np.tile(rows, len(swaps)))
         for name in {name for swap in swaps for name in swap}:
-            donors = [np.broadcast_to(swap.get(name, rows), rows.shape) for swap in swaps]
-            stacked[name] = self.frame[name].array.take(np.concatenate(donors))
+            donors = np.tile(rows, (len(swaps), 1))
+            for at, swap in enumerate(swaps):
+                if name in swap:
+                    donors[at] = swap[name]
+            stacked[name] = self.frame[name].array.take(donors.ravel())
         made = [self._outputs(batch) for batch in self.trained.preparation.batches(stacked)]
         return np.concatenate(made).reshape(len(swaps), len(rows), -1)
 
     def _outputs(self, batch: pd.DataFrame) -> Array:
-        predictor = self.trained.fit.predictor
-        X = self.trained.encode(batch)
-        if isinstance(predictor, ClassPredictor):
-            return predictor.probabilities(X, self.trained.family.problem.classes)
-        return predictor.predict(X)[:, None]
+        classes = self.trained.family.problem.classes
+        return self.trained.fit.predictor.expected(self.trained.encode(batch), classes)
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ class Grid:
         """A number with only two values is shown as two levels."""
         present = np.flatnonzero(column.notna())
         if ordered and len(present):
-            values = column.iloc[present].to_numpy()
+            values = column.to_numpy()[present]
             if ((values > values.min()) & (values < values.max())).any():
                 return cls._along(str(column.name), values, present)
         codes, levels = pd.factorize(column, sort=True, use_na_sentinel=False)
@@ -86,18 +83,18 @@ class Grid:
         """Every value of a few. Of many, half are spaced by rank and half by size."""
         dated = values.dtype.kind == "M"
         numbers = values.astype(np.float64)
-        distinct, first = np.unique(numbers, return_index=True)
-        chosen = np.arange(len(distinct))
-        if len(distinct) > _CURVE_POINTS:
+        ordered = np.sort(numbers)
+        at = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+        if len(at) > _CURVE_POINTS:
             shares = np.linspace(_TRIMMED, 1 - _TRIMMED, _CURVE_POINTS // 2 + 1)
-            by_rank = np.quantile(numbers, shares, method="nearest")
+            by_rank = ordered[np.rint(shares * (len(ordered) - 1)).astype(np.intp)]
             by_size = np.linspace(by_rank[0], by_rank[-1], _CURVE_POINTS // 2)
             if by_rank[0] == by_rank[-1]:  # nearly all rows have one value
-                by_size = np.linspace(distinct[0], distinct[-1], _CURVE_POINTS // 2)
-            chosen = np.unique(distinct.searchsorted(np.append(by_rank, by_size)))
-        at = distinct[chosen]
-        counts = np.bincount((at[:-1] / 2 + at[1:] / 2).searchsorted(numbers), minlength=len(at))
-        donors = first[chosen]
+                by_size = np.linspace(at[0], at[-1], _CURVE_POINTS // 2)
+            at = np.unique(at[at.searchsorted(np.append(by_rank, by_size))])
+        ends = ordered.searchsorted(at[:-1] / 2 + at[1:] / 2, "right")
+        counts = np.diff(ends, prepend=0, append=len(ordered))
+        donors = (numbers == at[:, None]).argmax(axis=1)
         points = np.datetime_as_string(values[donors], "auto") if dated else at
         kind: GridKind = "date" if dated else "number"
         return cls(name, kind, points.tolist(), positions[donors].tolist(), counts)

@@ -15,7 +15,7 @@ from truefit.data.design import Design, MemoryDesign
 from truefit.data.memory import design_of
 from truefit.model.families.line import Line, Logits, linear_predictor, without_noise
 from truefit.model.files.features import Partitioned
-from truefit.model.interface.family import ClusterFamily, Fit, Path, Settings
+from truefit.model.interface.family import ClusterFamily, Fit, PenaltyPath, Settings
 from truefit.model.interface.folds import Folds, inner_folds
 from truefit.model.interface.predictor import Predictor
 from truefit.model.interface.training import Scaling, Training
@@ -61,6 +61,16 @@ class Standard:
         return Line.of(slopes[0], offset, log_link=np.asarray(1))
 
 
+@dataclass(frozen=True)
+class Designs:
+    """The rows to fit, and those in memory to choose settings on. Off a cluster they are one."""
+
+    standard: Standard
+    whole: Design
+    sample: MemoryDesign
+    training: Training  # the sample before it was standardised
+
+
 class Generalised(ClusterFamily):
     """A linear model of any link. Subclasses say how it is penalised."""
 
@@ -73,36 +83,23 @@ class Generalised(ClusterFamily):
     def fit(self, training: Training, settings: Settings) -> Fit:
         standard = Standard.of(training, self.problem.classes, self.power(settings))
         design = standard.design(training.X, training.y, training.weights)
-        return self._fit_design(standard, design, design, training, settings)
+        return self._fit(Designs(standard, design, design, training), settings)
 
     def fit_files(self, rows: Partitioned, fold: int, settings: Settings) -> Fit:
         sample = rows.sample_without(fold)
         standard = Standard.of(rows.training, self.problem.classes, self.power(settings))
         of_sample = standard.design(sample.X, sample.y, sample.weights)
-        design = rows.design(fold, standard.design)
-        return self._fit_design(standard, design, of_sample, sample, settings)
+        whole = rows.design(fold, standard.design)
+        return self._fit(Designs(standard, whole, of_sample, sample), settings)
 
     @abstractmethod
-    def _fit_design(
-        self,
-        standard: Standard,
-        design: Design,
-        sample: MemoryDesign,
-        training: Training,
-        settings: Settings,
-    ) -> Fit:
-        """`sample` is the design of `training`, which in memory holds all the rows."""
+    def _fit(self, rows: Designs, settings: Settings) -> Fit:
+        """The same in memory and on a cluster."""
 
-    def _kept(
-        self,
-        standard: Standard,
-        result: Result[Coefficients],
-        training: Training,
-        settings: Settings,
-    ) -> Fit:
+    def _kept(self, rows: Designs, result: Result[Coefficients], settings: Settings) -> Fit:
         if power := self.power(settings):
             settings = settings | {"power": power}
-        predictor = self._bounded(standard.predictor(result.answer), training)
+        predictor = self._bounded(rows.standard.predictor(result.answer), rows.training)
         return Fit(settings, predictor, converged=result.status is Status.SOLVED)
 
     def _bounded(self, predictor: Predictor, training: Training) -> Predictor:
@@ -126,34 +123,27 @@ class Penalised(Generalised):
         return f"{cls.name} {plain.removeprefix('linear ')}"
 
     @abstractmethod
-    def _alphas(self, standard: Standard, design: MemoryDesign) -> Array:
+    def _alphas(self, loss: Loss, design: MemoryDesign) -> Array:
         """Those to try, falling."""
 
     @abstractmethod
     def _penalty(self, alpha: float, rows: float) -> Penalty:
         """For rows of this total weight."""
 
-    def _fit_design(
-        self,
-        standard: Standard,
-        design: Design,
-        sample: MemoryDesign,
-        training: Training,
-        settings: Settings,
-    ) -> Fit:
+    def _fit(self, rows: Designs, settings: Settings) -> Fit:
+        loss = rows.standard.loss
         path = None
         if "alpha" not in settings:
-            alphas = self._alphas(standard, sample)
-            if folds := inner_folds(self.problem, training):
-                path = self._path(standard.loss, sample, folds, alphas)
+            alphas = self._alphas(loss, rows.sample)
+            if folds := inner_folds(self.problem, rows.training):
+                path = self._path(loss, rows.sample, folds, alphas)
             best = len(alphas) // 2 if path is None else path.chosen
             settings = settings | {"alpha": float(alphas[best])}
-        l2, l1 = self._penalty(settings["alpha"], design.total_weight())
-        result = solve(Problem(design, standard.loss, l2, l1))
-        fit = self._kept(standard, result, training, settings)
+        l2, l1 = self._penalty(settings["alpha"], rows.whole.total_weight())
+        fit = self._kept(rows, solve(Problem(rows.whole, loss, l2, l1)), settings)
         return replace(fit, path=path) if l1 else fit
 
-    def _path(self, loss: Loss, design: MemoryDesign, folds: Folds, alphas: Array) -> Path:
+    def _path(self, loss: Loss, design: MemoryDesign, folds: Folds, alphas: Array) -> PenaltyPath:
         """The folds go down the path together, each from its last answer."""
         tests = [design.take(test) for _, test in folds]
         paths = [self._answers(loss, design.take(train), alphas) for train, _ in folds]
@@ -165,7 +155,7 @@ class Penalised(Generalised):
             kept.append(round(np.median([each.coef.any(axis=0).sum() for each in answers])))
             if self._has_levelled_off(losses):
                 break
-        return Path(alphas[: len(losses)].tolist(), losses, kept, int(np.argmin(losses)))
+        return PenaltyPath(alphas[: len(losses)].tolist(), losses, kept, int(np.argmin(losses)))
 
     def _has_levelled_off(self, losses: list[float]) -> bool:
         """The first losses are level too, but each of those falls further than the last."""

@@ -4,7 +4,8 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.data.design import MemoryDesign
-from truefit.model.families.generalised import Penalised, Penalty, Standard
+from truefit.model.families.generalised import Penalised, Penalty
+from truefit.solvers.glm.losses import Loss
 
 _STEPS = np.logspace(0, -5, 51)  # shares of the least alpha that keeps no feature
 
@@ -16,9 +17,9 @@ class Lasso(Penalised):
     title = "lasso"
     patience = 6
 
-    def _alphas(self, standard: Standard, design: MemoryDesign) -> Array:
+    def _alphas(self, loss: Loss, design: MemoryDesign) -> Array:
         weights = design.row_weights
-        outputs = standard.loss.outputs
+        outputs = loss.outputs
         targets = design.y[:, None] if outputs == 1 else np.eye(outputs)[design.y]
         residuals = targets - np.average(targets, axis=0, weights=weights)
         gradient = design.rmatvec(residuals * weights[:, None]) / weights.sum()

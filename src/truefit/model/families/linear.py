@@ -8,10 +8,9 @@ import numpy as np
 from scipy import linalg
 
 from truefit.compute.compile import Array
-from truefit.data.design import Design, MemoryDesign
 from truefit.linear_model import LinearRegression
 from truefit.linear_model.generalised import MOST_SUMMARISED
-from truefit.model.families.generalised import Generalised, Standard
+from truefit.model.families.generalised import Designs, Generalised, Standard
 from truefit.model.families.line import ROUNDING, Line, without_noise
 from truefit.model.features.preparation import Preparation
 from truefit.model.files.features import Partitioned
@@ -30,9 +29,7 @@ _MOST_ROOT_FEATURES = 1000  # classical prediction intervals take a square matri
 _MOST_NAMED = 4  # features in a note
 _LEAST_ROWS_A_FEATURE = 2  # with fewer, any classes can be separated (Cover 1965)
 _WEAK_PRIOR = 1 / 2.5**2  # the precision of an indicator's coefficient (Gelman et al. 2008)
-_MEASURED_SHARE = (
-    1 / 4**2
-)  # of that, for a standardised number, whose true effect can be far larger
+_MEASURED_SHARE = 1 / 4**2  # of that, for a standardised number, whose effect can be far larger
 
 
 class Unpenalised(Generalised):
@@ -87,28 +84,22 @@ class Unpenalised(Generalised):
             intervals=partial(_classical_intervals, estimator),
         )
 
-    def _fit_design(
-        self,
-        standard: Standard,
-        design: Design,
-        sample: MemoryDesign,
-        training: Training,
-        settings: Settings,
-    ) -> Fit:
+    def _fit(self, rows: Designs, settings: Settings) -> Fit:
         """A fit that needed the prior gives its "alpha", so that refits have it too."""
+        standard = rows.standard
         shares = np.where(standard.scaling.scales == 1, 1.0, _MEASURED_SHARE)
-        problem = Problem(design, standard.loss, settings.get("alpha", 0.0) * shares)
+        problem = Problem(rows.whole, standard.loss, settings.get("alpha", 0.0) * shares)
         result = solve(problem)
         unbounded = result.answer.unbounded.tolist()
         remarks = []
         if unbounded or result.status is not Status.SOLVED:
-            remarks.append(notes.weak_prior(_names(training.preparation, unbounded)))
+            remarks.append(notes.weak_prior(_names(rows.training.preparation, unbounded)))
             settings = settings | {"alpha": _WEAK_PRIOR}
             problem = replace(problem, l2=_WEAK_PRIOR * shares)
             result = solve(problem)
         weighted = self.problem.options.weight is not None
         return replace(
-            self._kept(standard, result, training, settings),
+            self._kept(rows, result, settings),
             notes=remarks,
             covariance=partial(_wald_covariance, standard, problem, result.answer, weighted),
         )

@@ -106,5 +106,5 @@ class RadialSVM(Family):
             return {}
         tuner = TunedSVC if self.problem.classes else TunedSVR
         tuned = tuner(cv=folds, scoring=self.problem.criterion.scorer).set_params(**self._grid())
-        tuned.fit(*training.scaling.apply(sample.X, sample.y))
+        tuned.fit(*training.scaling.apply(sample.X, sample.y), sample.weights)
         return {name: float(value) for name, value in tuned.best_params_.items()}

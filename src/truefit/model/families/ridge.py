@@ -5,12 +5,13 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.data.design import MemoryDesign
 from truefit.linear_model import Ridge, RidgeCV
-from truefit.model.families.generalised import Penalised, Penalty, Standard
+from truefit.model.families.generalised import Penalised, Penalty
 from truefit.model.families.line import Line
 from truefit.model.files.features import Partitioned
 from truefit.model.interface.family import Fit, Settings
 from truefit.model.interface.training import Training
 from truefit.prose import notes
+from truefit.solvers.glm.losses import Loss
 
 _ALPHAS = np.logspace(-3, 5, 17)
 
@@ -53,7 +54,7 @@ class RidgeRegression(Penalised):
         line = Line.of_scaled(ridge.coef_, ridge.intercept_, training.scaling)
         return Fit({"alpha": float(alpha)}, self._bounded(line, training))
 
-    def _alphas(self, standard: Standard, design: MemoryDesign) -> Array:
+    def _alphas(self, loss: Loss, design: MemoryDesign) -> Array:
         return _ALPHAS[::-1]
 
     def _penalty(self, alpha: float, rows: float) -> Penalty:

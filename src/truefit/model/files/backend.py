@@ -35,7 +35,7 @@ from truefit.model.pipeline.backend import Backend, Final, Progress, Validation,
 from truefit.model.pipeline.choice import Choice, choose, usual_link
 from truefit.model.pipeline.cutoff import with_cutoff
 from truefit.model.pipeline.dataset import Dataset
-from truefit.model.pipeline.recipe import Trained, learn_preparation
+from truefit.model.pipeline.recipe import Refit, Trained, learn_preparation
 from truefit.model.pipeline.selection import Selection
 from truefit.model.prediction.new_rows import Reader
 from truefit.phrases import counted, quoted
@@ -161,18 +161,23 @@ class OnCluster(Backend):
                 same = own.family is family and own.fit.predictor.link == trained.fit.predictor.link
                 return own if same else fit_without(fold, family, link)
 
-            return Final(trained, lambda: jackknife_margins(list(map(alike, range(count)))))
+            return Final(
+                trained,
+                lambda: jackknife_margins(list(map(alike, range(count)))),
+                lambda: [Refit(each, 1 - 1 / count) for each in folds],
+            )
 
         choices: list[Choice] = []
         folds: list[Trained] = []
         for fold in range(count):
             progress(fold, count)
-            choices.append(choice := choose_without(fold))
+            choice = choose_without(fold)
+            choices.append(choice)
             family = named[choice.family]
             trained = fit_without(fold, family, usual_link(family, [choice]))
             folds.append(replace(trained, fit=trained.fit.without_rows()))
         progress(count, count)
-        return Validation(self._evaluate(folds), choices, list(folds), fit_all)
+        return Validation(self._evaluate(folds), choices, fit_all)
 
     def _evaluate(self, folds: list[Trained]) -> Evaluation:
         data = self.data

@@ -58,6 +58,7 @@ class HeldOut:
             rows=np.arange(len(sample.y)),
             folds=sample.folds,
             weights=sample.weights,
+            weighted=sample.weights is not None,
             truth=made.truth.decode(made.truth.values),
             predictions=made.truth.decode(made.values),
             decision=made.decision,

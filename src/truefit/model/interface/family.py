@@ -30,7 +30,7 @@ class Covariance(NamedTuple):
     estimable: Array  # for each entry of the line
 
 
-class Path(NamedTuple):
+class PenaltyPath(NamedTuple):
     """How the held-out loss went as the lasso's penalty fell."""
 
     penalties: list[float]
@@ -47,7 +47,7 @@ class Fit:
     predictor: Predictor
     converged: bool = True
     notes: list[str] = field(default_factory=list)
-    path: Path | None = None
+    path: PenaltyPath | None = None
     # Where theory gives them for independent rows: the line's, and the intervals' arrays.
     covariance: Callable[[], Covariance | None] = lambda: None
     intervals: Callable[[], Arrays | None] = lambda: None

@@ -29,6 +29,10 @@ class Predictor(ABC):
     def predict(self, X: Matrix) -> Array:
         """Quantities on the target's scale, or classes numbered from 0."""
 
+    def expected(self, X: Matrix, classes: int) -> Array:
+        """The quantity, or a column for each class's probability."""
+        return self.predict(X)
+
     @property
     def link(self) -> Link | None:
         """The scale of `line`. None is an SVM's margin."""
@@ -45,6 +49,9 @@ class ClassPredictor(Predictor):
     @abstractmethod
     def probabilities(self, X: Matrix, classes: int) -> Array:
         """A column for each class, including any that the training rows lacked."""
+
+    def expected(self, X: Matrix, classes: int) -> Array:
+        return self.probabilities(X, classes)
 
     def classify(self, chances: Array) -> Array:
         """The classes that `predict` gives for rows with these probabilities."""

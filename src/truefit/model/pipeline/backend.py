@@ -24,7 +24,7 @@ from truefit.model.options import (
 )
 from truefit.model.pipeline.choice import Choice
 from truefit.model.pipeline.dataset import Dataset
-from truefit.model.pipeline.recipe import Trained
+from truefit.model.pipeline.recipe import Refit, Trained
 from truefit.model.prediction.new_rows import Reader
 from truefit.model.target import find_positive
 from truefit.phrases import quoted
@@ -41,6 +41,7 @@ class Final:
     trained: Trained
     # Half the 95% interval of each entry of its line, from refits, and a note on the method.
     resampled_margins: Callable[[], tuple[Array, str]]
+    refits: Callable[[], list[Refit]]  # the folds' models, or others where there are no folds
     # Its covariance under uneven variance, from the classical one. Only rows in memory give it.
     robust: Callable[[Covariance], Covariance] | None = None
 
@@ -51,7 +52,6 @@ class Validation:
 
     evaluation: Evaluation
     choices: list[Choice]
-    folds: list[Trained | None]  # None where the training rows had one class
     fit_all: Callable[[Family], Final]
 
 

@@ -17,7 +17,6 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import take_rows
 from truefit.metrics.warn import silenced
 from truefit.model.interface.family import Family, Fit, Settings
-from truefit.model.interface.predictor import ClassPredictor
 from truefit.model.interface.training import Training
 from truefit.model.metric import Criterion
 from truefit.model.pipeline.cutoff import has_cutoff
@@ -128,11 +127,7 @@ class _Contest:
         for test in folds:
             part = training.part(np.delete(np.arange(len(training.y)), test))
             predictor = family.fit(part, settings).predictor
-            X = take_rows(training.X, test)
-            if isinstance(predictor, ClassPredictor):
-                made.append(predictor.probabilities(X, family.problem.classes))
-            else:
-                made.append(predictor.predict(X))
+            made.append(predictor.expected(take_rows(training.X, test), family.problem.classes))
         return np.concatenate(made)
 
     @silenced()  # few rows leave some metrics undefined

@@ -109,6 +109,7 @@ class Dataset:
         if not len(test):
             raise ModelError(f"{table.source} has no row with a value of {quoted(self.target)}.")
         if self.labels:
+            test = test.copy()  # which pandas 2 may take for a view
             test[self.target] = _spelt_alike(test[self.target], trained[self.target])
             remarks += _unknown_classes(test[self.target], trained[self.target], table.source)
         both = pd.concat([trained, test])
@@ -129,6 +130,11 @@ class Dataset:
         return "classification" if self.labels else "regression"
 
     @property
+    def test(self) -> Table | None:
+        """The table that is scored in place of folds."""
+        return self.tables[1] if len(self.tables) > 1 else None
+
+    @property
     def independent(self) -> bool:
         """Whether the rows count as independent observations."""
         return self.groups is None and self.times is None
@@ -139,12 +145,11 @@ class Dataset:
 
 
 def _wanted_task(options: FitOptions, target: pd.Series) -> Task | None:
-    wanted = wanted_task(
-        options, kind_of(target) == "number" and not _means_cutoff(options, target)
-    )
+    numeric = kind_of(target) == "number"
+    wanted = wanted_task(options, numeric and not _means_cutoff(options, target))
     if options.family is None:
         implied = options.model != "auto" and family_named(options.model).for_quantities
-        return wanted or ("regression" if implied and kind_of(target) == "number" else None)
+        return wanted or ("regression" if implied and numeric else None)
     if wanted == "classification" or kind_of(target) == "text":
         found = f" is for a quantity, and predicting {quoted(target.name)} is a classification."
         raise ModelError(Option("family"), found)
@@ -194,7 +199,7 @@ def _spelt_alike(test: pd.Series, trained: pd.Series) -> pd.Series:
         return test
     known = trained.unique().tolist()
     meant = {spelling(label): label for label in known}
-    return test.where(test.isin(known), test.map(spelling).map(meant).fillna(test))
+    return test.map(lambda label: label if label in known else meant.get(spelling(label), label))
 
 
 def _unknown_classes(test: pd.Series, trained: pd.Series, source: str) -> list[str]:

@@ -42,6 +42,14 @@ class Trained:
         return self.fit.predictor.predict(self.encode(frame))
 
 
+@dataclass(frozen=True)
+class Refit:
+    """A model of some of the training rows, and their share of all."""
+
+    trained: Trained
+    share: float
+
+
 def list_candidates(problem: TableProblem) -> tuple[list[Family], list[str]]:
     """The families to try, the simplest first, and notes on them and on those that are skipped."""
     has_cutoff(problem)  # which refuses one that does not suit, before any fit
@@ -155,7 +163,10 @@ class Learner(BaseEstimator):
 
     def numbered(self, y: Array) -> Array:
         """Classes as their positions, and quantities as they are."""
-        return np.asarray(self.labels.get_indexer(y)) if self.problem.classes else y
+        if not self.problem.classes:
+            return y
+        codes, found = pd.factorize(y)  # several times as quick as looking up each row's text
+        return np.asarray(self.labels.get_indexer(found)[codes])
 
     def _rows_to_learn_from(self, X: pd.DataFrame, weights: Array | None) -> pd.DataFrame:
         if weights is None or weights.all():

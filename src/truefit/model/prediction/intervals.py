@@ -43,7 +43,8 @@ def interval_arrays(y: Array, truth: Array, predicted: Array, classical: Arrays 
         return limits | classical
     if len(truth) > _SAMPLED_ROWS:
         rows = np.random.default_rng(0).integers(len(truth), size=_SAMPLED_ROWS)
-        truth, predicted = truth[rows], predicted[rows]
+        truth = truth[rows]
+        predicted = predicted[rows]
     return limits | _band_arrays(truth, within_range(limits, predicted))
 
 

@@ -8,7 +8,7 @@ import zipfile
 from dataclasses import fields
 from pathlib import Path
 from types import UnionType
-from typing import Any, BinaryIO, Literal, get_args, get_origin
+from typing import Any, BinaryIO, Literal, Union, get_args, get_origin
 
 import numpy as np
 from numpy.lib import format as npy
@@ -80,6 +80,8 @@ def _is_of(value: Any, declared: Any) -> bool:
     arguments = get_args(declared)
     if origin is Literal:
         return value in arguments
+    if origin in (Union, UnionType):
+        return any(_is_of(value, each) for each in arguments)
     if origin is list:
         return isinstance(value, list) and all(_is_of(each, arguments[0]) for each in value)
     if origin is dict:
@@ -88,7 +90,7 @@ def _is_of(value: Any, declared: Any) -> bool:
         return not isinstance(value, list | dict)
     if declared is float:
         return isinstance(value, int | float) and not math.isnan(value)
-    return origin not in (None, UnionType) or isinstance(value, declared)
+    return origin is not None or isinstance(value, declared)
 
 
 def _read(file: BinaryIO, path: Path) -> tuple[dict[str, Any], Arrays]:

@@ -8,7 +8,7 @@ from typing import Any
 from truefit.evaluation import Evaluation
 from truefit.model.features.preparation import Preparation
 from truefit.model.fitted import FILE_NAME, PLAIN, RECORDS, Model
-from truefit.model.interface.family import Path as PenaltyPath
+from truefit.model.interface.family import PenaltyPath
 from truefit.model.interface.predictor import ClassPredictor
 from truefit.model.prediction.dependences import Dependences
 from truefit.model.prediction.intervals import interval_shapes
@@ -66,7 +66,8 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _check(model: Model) -> None:
-    for part in (model, model.reader, *model.preparation.columns, *model.effects, *model.pairs):
+    records = [each for name in RECORDS for each in getattr(model, name)]
+    for part in (model, model.reader, *model.preparation.columns, *records):
         require_declared_types(part)
     features = model.preparation.width
     if isinstance(model.predictor, ClassPredictor) != bool(model.labels):
