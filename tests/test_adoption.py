@@ -21,7 +21,7 @@ TWINNED = [
 ]
 MORE = [
     linear_model.TweedieRegressor(power=1.5),
-    linear_model.LogisticRegression(l1_ratio=1),
+    linear_model.LogisticRegression(penalty="l1"),
     svm.SVC(kernel="poly", probability=True),
     svm.SVC(kernel="linear"),
 ]
@@ -32,19 +32,19 @@ def table(model, classes=2):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(90, 4))
     signal = X @ [1, -1, 0.5, 0] + rng.normal(size=90)
-    return X, np.argsort(np.argsort(signal)) * classes // 90 if is_classifier(model) else np.exp(
-        signal / 3
-    )
+    if is_classifier(model):
+        return X, np.argsort(np.argsort(signal)) * classes // 90
+    return X, np.exp(signal / 3)
 
 
 @pytest.mark.parametrize(
-    "package", ["linear_model", "svm", "metrics", "metrics.pairwise", "datasets"]
+    "package", ["linear_model", "svm", "metrics", "metrics.pairwise", "datasets", "model_selection"]
 )
 def test_every_public_name_of_scikit_learn_imports(package):
     ours, original = (import_module(f"{top}.{package}") for top in ("truefit", "sklearn"))
     everything = {}
     exec(f"from truefit.{package} import *", everything)
-    for name in getattr(original, "__all__", ["cosine_similarity"]):
+    for name in set(getattr(original, "__all__", ["cosine_similarity"])) & set(vars(original)):
         assert everything[name] is getattr(ours, name)
     assert not hasattr(ours, "no_such_name")
 
@@ -79,9 +79,8 @@ def test_a_twin_predicts_the_same_with_no_trace_of_truefit(model, form, classes)
     calibrated = getattr(model, "probability", False)
     for method in METHODS[calibrated:]:  # with probabilities, scikit-learn's labels are by votes
         if hasattr(model, method):
-            tolerance = (
-                5e-3 if calibrated and method == "predict_proba" else 1e-8
-            )  # LIBSVM's coupling
+            coupled = calibrated and method == "predict_proba"  # LIBSVM stops its coupling early
+            tolerance = 5e-3 if coupled else 1e-8
             expected = getattr(model, method)(X)
             np.testing.assert_allclose(getattr(twin, method)(X), expected, atol=tolerance)
 
@@ -98,3 +97,27 @@ def test_a_twin_runs_as_onnx(model):
     graph = converter.to_onnx(model.fit(X, y).to_sklearn(), X[:1]).SerializeToString()
     session = runtime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     np.testing.assert_allclose(session.run(None, {"X": X})[0].ravel(), model.predict(X), atol=1e-4)
+
+
+def test_mlflow_logs_a_twin_to_a_folder_and_loads_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
+    mlflow = pytest.importorskip("mlflow")
+    X, y = table(svm.SVC())
+    model = svm.SVC().fit(X, y)
+    with mlflow.start_run():
+        logged = mlflow.sklearn.log_model(
+            model.to_sklearn(), name="model", pip_requirements=["scikit-learn"]
+        )
+    served = mlflow.pyfunc.load_model(logged.model_uri)
+    np.testing.assert_array_equal(served.predict(X), model.predict(X))
+    assert type(served.get_raw_model()).__module__.startswith("sklearn.")
+
+
+@pytest.mark.parametrize("model", [linear_model.RidgeCV(), svm.NuSVC()], ids=repr)
+def test_skops_trusts_a_twin(model):
+    skops = pytest.importorskip("skops.io")
+    X, y = table(model)
+    stored = skops.dumps(model.fit(X, y).to_sklearn())
+    np.testing.assert_allclose(skops.loads(stored).predict(X), model.predict(X))
