@@ -3,6 +3,8 @@
 import io
 import re
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -112,7 +114,10 @@ def _read_stata(file: io.BytesIO) -> pd.DataFrame:
 def _read_sas_or_spss(file: io.BytesIO, format: str, source: Source) -> pd.DataFrame:
     from pyreadstat import read_sas7bdat, read_sav, read_xport
 
-    if format == "spss":
-        return read_sav(file, apply_value_formats=True, formats_as_category=False)[0]
-    read = read_xport if source.stream.head.startswith(b"HEADER") else read_sas7bdat
-    return read(file, encoding=source.encoding)[0]
+    with TemporaryDirectory() as folder:  # before 1.3.3, pyreadstat takes only a path
+        path = Path(folder, "table")
+        path.write_bytes(file.getvalue())
+        if format == "spss":
+            return read_sav(path, apply_value_formats=True, formats_as_category=False)[0]
+        read = read_xport if source.stream.head.startswith(b"HEADER") else read_sas7bdat
+        return read(path, encoding=source.encoding)[0]
