@@ -42,7 +42,7 @@ def print_json(value: object) -> None:
 @contextmanager
 def working() -> Iterator[None]:
     """Say once that code is being compiled, and give each warning once, as a sentence."""
-    from numba.core import event
+    from truefit.compute.notices import announcing
 
     if not gc.isenabled():
         gc.freeze()
@@ -54,14 +54,7 @@ def working() -> Iterator[None]:
             said.add(sentence)
             remark(sentence)
 
-    class Compiling(event.Listener):
-        def on_start(self, _: event.Event) -> None:
-            say("Compiling for this machine, which takes some seconds the first time only.")
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Compiling()), warnings.catch_warnings():
+    with announcing(say), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         yield
 

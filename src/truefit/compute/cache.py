@@ -8,48 +8,92 @@ which starts with a digest of its contents and of the sources that it came from.
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, NullCache
-from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_INTERFACE_CHANGES = (AttributeError, TypeError)  # what is used of Numba here is private
 
 
-class CodeCache(NullCache):
-    """Stands in for the cache of a Numba dispatcher."""
+@dataclass
+class Writes:
+    """What became of the code that this process has compiled."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    files: list[Path] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+writes = Writes()
+
+
+class CodeCache:
+    """Stands in for the cache of a Numba dispatcher.
+
+    What it uses of Numba is private and may change in any way. So it imports those names where it
+    uses them, lets no exception through, and leaves any other call to the cache that it replaces.
+    """
+
+    def __init__(self, function: Callable[..., Any], replaced: object) -> None:
         self._function = function
+        self._replaced = replaced
         self._sources = _fingerprint(function.__module__)  # now, before the files can change
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._replaced, name)
+
+    @property
+    def cache_path(self) -> Path | None:
+        """Where new code is written. Numba shows it as the dispatcher's `stats.cache_path`."""
+        return self._folder
 
     @cached_property
     def _folder(self) -> Path | None:
         """Numba finds one by trying to write to it, so only a called function should ask."""
-        try:
-            return Path(CompileResultCacheImpl(self._function).locator.get_cache_path())
-        except RuntimeError:  # there is none
-            return None
+        with suppress(Exception):
+            from numba.core.caching import CompileResultCacheImpl
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """An install that was warmed and is now read-only keeps its code beside the sources."""
-        beside_source = Path(self._function.__code__.co_filename).parent / "__pycache__"
-        with suppress(*_INTERFACE_CHANGES):
-            name = self._name(sig, target_context.codegen())
-            for folder in filter(None, [self._folder, beside_source]):
-                if (payload := self._read(folder / name)) is not None:
-                    # Finished code needs only the runtime. Numba would load its compiler, in 0.2 s.
-                    rtsys.initialize(target_context)
-                    return CompileResult._rebuild(target_context, *pickle.loads(payload))
+            return Path(CompileResultCacheImpl(self._function).locator.get_cache_path())
+        return None
+
+    def _readable_folders(self) -> Iterator[Path]:
+        """Any that Numba tries may have been filled, and then made read-only."""
+        if self._folder is not None:
+            yield self._folder
+        from numba.core.caching import CompileResultCacheImpl
+
+        named, in_tree, user_wide, *_ = CompileResultCacheImpl._locator_classes
+        locators = [named, in_tree] if vars(numba.config)["CACHE_DIR"] else [in_tree]
+        source = self._function.__code__.co_filename
+        for locator in (*locators, user_wide):
+            yield Path(locator(self._function, source).get_cache_path())
+
+    def load_overload(self, *arguments: Any, **options: Any) -> Any:
+        with suppress(Exception):
+            return self._load(*arguments, **options)
+        return None
+
+    def save_overload(self, *arguments: Any, **options: Any) -> None:
+        try:
+            writes.files.append(self._save(*arguments, **options))
+        except Exception as error:
+            writes.failures.append(str(error))
+
+    def _load(self, sig: Any, target_context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+        from numba.core.runtime import rtsys
+
+        name = self._name(sig, target_context.codegen())
+        for folder in self._readable_folders():
+            if (payload := self._read(folder / name)) is not None:
+                # Finished code needs only the runtime. Numba would load its compiler, in 0.2 s.
+                rtsys.initialize(target_context)
+                return CompileResult._rebuild(target_context, *pickle.loads(payload))
         return None
 
     def _read(self, path: Path) -> bytes | None:
@@ -60,19 +104,22 @@ class CodeCache(NullCache):
         payload = stored[_DIGEST_BYTES:]
         return payload if stored[:_DIGEST_BYTES] == self._digest(payload) else None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError, *_INTERFACE_CHANGES):
-            if self._folder is None or data.library.has_dynamic_globals:
-                return
-            payload = dumps(data._reduce())
-            path = self._folder / self._name(sig, data.codegen)
-            draft = path.with_suffix(f".{uuid4().hex[:8]}")
-            self._folder.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(self._digest(payload) + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+    def _save(self, sig: Any, data: Any) -> Path:
+        from numba.core.serialize import dumps
+
+        if self._folder is None:
+            raise OSError("no cache folder can be written")
+        if data.library.has_dynamic_globals:
+            raise TypeError(f"{self._function.__name__} holds an address of this process")
+        payload = dumps(data._reduce())
+        path = self._folder / self._name(sig, data.codegen)
+        draft = path.with_suffix(f".{uuid4().hex[:8]}")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(self._digest(payload) + payload)
+            return draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _name(self, sig: Any, codegen: Any) -> str:
         variant = (
@@ -91,15 +138,19 @@ class CodeCache(NullCache):
 
 @cache
 def _fingerprint(module: str) -> bytes:
-    """A digest of a module and of every module of its package that it draws on."""
-    package = module.partition(".")[0] + "."
+    """A digest of a module and of every module of its package that it draws on.
+
+    An imported number does not say where it came from, so the package's version is part of it too.
+    """
+    package = module.partition(".")[0]
     names = [module]
     for name in names:
         for value in list(vars(sys.modules[name]).values()):
             home = value.__name__ if type(value) is type(sys) else getattr(value, "__module__", "")
-            if isinstance(home, str) and home.startswith(package) and home not in names:
+            if isinstance(home, str) and home.startswith(f"{package}.") and home not in names:
                 names.append(home)
-    digest = hashlib.sha256(numba.__version__.encode())
+    versions = (numba.__version__, getattr(sys.modules[package], "__version__", None))
+    digest = hashlib.sha256(repr(versions).encode())
     for name in sorted(names):
         digest.update(Path(str(sys.modules[name].__file__)).read_bytes())
     return digest.digest()

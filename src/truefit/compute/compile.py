@@ -50,8 +50,8 @@ def compiled(
 
     def decorate(function: Function) -> Function:
         dispatcher = _jit(function, fastmath, _nrt=allocates)
-        with suppress(OSError):  # no source files to read
-            dispatcher._cache = CodeCache(function)
+        with suppress(OSError, AttributeError):  # no source files to read, or Numba has changed
+            dispatcher._cache = CodeCache(function, dispatcher._cache)
         return cast(Function, dispatcher)
 
     return decorate
