@@ -1,8 +1,11 @@
 """Whether a table is fitted in memory or on a cluster."""
 
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
+
+import proclimits
 
 from truefit.advice import Advice, Option
 from truefit.data.cluster import is_available
@@ -34,7 +37,7 @@ def needs_cluster(source: object, options: FitOptions) -> bool:
     why = _obstacle(source, options)
     if why and size > memory:
         raise ModelError(
-            f"{source} would take about {size / 1e9:,.1f} GB, and this machine has "
+            f"{source} would take about {size / 1e9:,.1f} GB, and this process may use "
             f"{memory / 1e9:,.1f} GB of memory. Fitting it in parts ",
             why,
             ".",
@@ -43,9 +46,9 @@ def needs_cluster(source: object, options: FitOptions) -> bool:
 
 
 def machine_memory() -> float:
-    with suppress(AttributeError, ValueError, OSError):  # Windows does not say
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return float("inf")
+    """In bytes: the limit of the container or job that we run in, or else all that there is."""
+    budget = proclimits.get_memory_budget()
+    return budget.limit if budget else proclimits.get_machine_memory_bytes() or math.inf
 
 
 def _is_path(source: object) -> bool:
