@@ -115,7 +115,7 @@ def test_the_notice_says_whether_the_code_is_kept(package, tmp_path):
     "change",
     [
         "del compiler.CompileResult._rebuild, compiler.CompileResult._reduce",
-        "del caching.CompileResultCacheImpl, caching.NullCache",
+        "del caching.CompileResultCacheImpl",
     ],
 )
 def test_a_change_in_numbas_private_interface_costs_only_a_compilation(package, change):

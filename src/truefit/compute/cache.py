@@ -126,6 +126,7 @@ class CodeCache:
             str(sig),
             codegen.magic_tuple(),
             sys.version_info[:2],
+            numba.__version__,
             vars(numba.config)["BOUNDSCHECK"],
         )
         tag = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
