@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -16,32 +17,51 @@ from benchmarks.suites.least_squares import FORMS
 
 SLOW = True
 
-# module, name, parameters, a grid, and the rows of its small, medium and large case
+LINEAR_ROWS = (200, 8000, 100_000)
+KERNEL_ROWS = (200, 1500, 5000)
+ALPHAS = {"alpha": [0.01, 1]}
+COSTS = {"C": [0.1, 3]}
+SHARES = {"nu": [0.3, 0.5]}
+INTERCEPTS = {"fit_intercept": [True, False]}
+
+
+class Entry(NamedTuple):
+    module: str
+    name: str
+    grid: dict
+    sizes: tuple[int, ...]
+    parameters: dict = {}  # noqa: RUF012
+
+
 ESTIMATORS = [
-    (
-        "linear_model",
-        "LinearRegression",
-        {},
-        {"fit_intercept": [True, False]},
-        (200, 8000, 200_000),
-    ),
-    ("linear_model", "Ridge", {}, {"alpha": [0.1, 10]}, (200, 8000, 200_000)),
-    ("linear_model", "RidgeCV", {}, {"fit_intercept": [True, False]}, (200, 8000, 100_000)),
-    ("svm", "SVC", {"kernel": "linear"}, {"C": [0.1, 3]}, (200, 1500, 5000)),
-    ("svm", "SVC", {}, {"C": [0.1, 3]}, (200, 1500, 5000)),
-    ("svm", "SVC", {"probability": True}, {"C": [0.1, 3]}, (200, 1500)),
-    ("svm", "SVR", {}, {"C": [0.1, 3]}, (200, 1500, 4000)),
+    Entry("linear_model", "LinearRegression", INTERCEPTS, LINEAR_ROWS),
+    Entry("linear_model", "Ridge", ALPHAS, LINEAR_ROWS),
+    Entry("linear_model", "RidgeCV", INTERCEPTS, LINEAR_ROWS),
+    Entry("linear_model", "LogisticRegression", COSTS, LINEAR_ROWS),
+    Entry("linear_model", "LogisticRegressionCV", INTERCEPTS, (200, 8000)),
+    Entry("linear_model", "PoissonRegressor", ALPHAS, LINEAR_ROWS),
+    Entry("linear_model", "GammaRegressor", ALPHAS, LINEAR_ROWS),
+    Entry("linear_model", "Lasso", ALPHAS, LINEAR_ROWS, {"alpha": 0.01}),
+    Entry("linear_model", "ElasticNetCV", INTERCEPTS, (200, 8000)),
+    Entry("svm", "LinearSVC", COSTS, LINEAR_ROWS),
+    Entry("svm", "LinearSVR", COSTS, LINEAR_ROWS),
+    Entry("svm", "SVC", COSTS, KERNEL_ROWS, {"kernel": "linear"}),
+    Entry("svm", "SVC", COSTS, KERNEL_ROWS),
+    Entry("svm", "SVC", COSTS, (200, 1500), {"probability": True}),
+    Entry("svm", "SVR", COSTS, KERNEL_ROWS),
+    Entry("svm", "NuSVC", SHARES, KERNEL_ROWS),
+    Entry("svm", "NuSVR", SHARES, KERNEL_ROWS),
 ]
 
 
 def cases(options) -> Iterator[Case]:
-    for module, name, parameters, grid, sizes in ESTIMATORS:
+    for module, name, grid, sizes, parameters in ESTIMATORS:
         makers = {k: v for k, v in versions(module, name).items() if k in (OURS, "scikit-learn")}
         title = f"{name}({', '.join(f'{k}={v}' for k, v in parameters.items())})"
         for rows in sizes:
             models = {label: make(**parameters) for label, make in makers.items()}
             X, y = make_friedman1(rows, 14, noise=1, random_state=7)
-            y = np.digitize(y, [12, 17]) if is_classifier(models[OURS]) else y
+            y = np.digitize(y, [12, 17]) if is_classifier(models[OURS]) else np.abs(y)
             for form, convert in FORMS.items():
                 yield _case(title, f"{rows:,} rows, {form}", models, convert(X), y)
             piped = {

@@ -141,9 +141,9 @@ def test_outputs_and_errors_of_very_different_sizes():
 def test_thousands_of_outputs(name):
     rng = np.random.default_rng(0)
     data, weights = rng.normal(size=(2, 7, 2500)), rng.integers(1, 4, 7)
-    options = {"sample_weight": weights, "multioutput": "raw_values"}
-    expected = getattr(peer, name)(*data, **options)
-    assert getattr(metrics, name)(*data, **options) == pytest.approx(expected)
+    expected = getattr(peer, name)(*data.repeat(weights, axis=1), multioutput="raw_values")
+    found = getattr(metrics, name)(*data, sample_weight=weights, multioutput="raw_values")
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("heavy", [1, 10_000])
