@@ -65,18 +65,21 @@ def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(tmp_path):
         read_table(tmp_path / "a.xlsx")
 
 
-def test_ods(tmp_path):
+def test_ods_with_a_merged_cell(tmp_path):
     cell = '<table:table-cell office:value-type="{}" office:{}="{}"/>'.format
+    merged = cell("float", "value", 1.5).replace("/>", ' table:number-rows-spanned="2"/>')
     rows = [
-        cell("string", "string-value", "x") + cell("string", "string-value", "y"),
-        cell("float", "value", 1.5) + cell("percentage", "value", 0.25),
+        cell("string", "string-value", "y") + cell("string", "string-value", "x"),
+        cell("percentage", "value", 0.25) + merged,
+        cell("percentage", "value", 0.75) + "<table:covered-table-cell/>",
     ]
-    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    body = '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+    body += "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
     with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="S">{body}</table:table>')
-    assert read_table(tmp_path / "a.ods").to_dict("list") == {"x": [1.5], "y": [0.25]}
+    assert read_table(tmp_path / "a.ods").to_dict("list") == {"x": [1.5, 1.5], "y": [0.25, 0.75]}
 
 
 @pytest.mark.parametrize("start", [b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"])
@@ -251,10 +254,12 @@ def test_files_of_statistical_programs(tmp_path, program):
         read_table(path)
 
 
-def test_stata_codes_that_share_a_label_stay_codes(tmp_path):
-    frame = pd.DataFrame({"x": [1, 2]})
-    frame.to_stata(tmp_path / "a.dta", write_index=False, value_labels={"x": {1: "a", 2: "a"}})
-    assert read_table(tmp_path / "a.dta")["x"].tolist() == [1, 2]
+def test_stata_codes_that_share_a_label_are_classes_and_other_labels_stay(tmp_path):
+    frame = pd.DataFrame({"x": [1, 2], "y": [1, 2], "z": [1, 2]})
+    labels = {"x": {1: "a", 2: "a"}, "y": {1: "no", 2: "yes"}}
+    frame.to_stata(tmp_path / "a.dta", write_index=False, value_labels=labels)
+    expected = {"x": ["1", "2"], "y": ["no", "yes"], "z": [1, 2]}
+    assert read_table(tmp_path / "a.dta").to_dict("list") == expected
 
 
 def test_a_zip_of_one_table(tmp_path):

@@ -47,7 +47,7 @@ def test_a_value_spelt_another_way_is_the_same_value(later, first, second, expec
     assert later(first, second) == expected
 
 
-@pytest.mark.parametrize("noon", ["12:00", "12:00-08:00", "20:00Z", "15:00 EST", "12:00 PDT"])
+@pytest.mark.parametrize("noon", ["12:00", "12:00-08:00", "20:00Z", "15:00 EST", "13:00 PDT"])
 def test_the_time_of_day_is_that_of_the_first_tables_clock(later, noon):
     assert later(["2024-01-01 07:00-08:00"], [f"2024-01-06 {noon}"])[0].hour == 12
 
@@ -58,6 +58,62 @@ def test_summer_time_is_local_and_other_zones_are_converted(save):
     path = save(lines(cells))
     assert read_table(path)["x"].dt.hour.tolist() == [12] * 4
     assert read_table(path, utc=True)["x"].dt.hour.tolist() == [12, 12, 11, 12]
+
+
+def stamps(place, start="2023-01-05", form="%Y-%m-%d %H:%M%z", count=80):
+    """Instants 109 hours apart, and the cells that a place would write for them."""
+    instants = pd.date_range(start, periods=count, freq="109h", tz="UTC")
+    return instants, list(instants.tz_convert(place).strftime(form))
+
+
+def on_the_wall(instants, place):
+    return list(instants.tz_convert(place).tz_localize(None))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M%z", "%Y-%m-%d %H:%M %Z"])
+@pytest.mark.parametrize(
+    "place", ["Europe/Dublin", "Europe/Paris", "America/Chicago", "Australia/Sydney", "Asia/Tokyo"]
+)
+def test_later_times_from_anywhere_follow_the_first_places_summer_time(later, place, form):
+    _, first = stamps(place, form=form)
+    for source in ("UTC", "America/New_York", "Europe/Lisbon", "Africa/Lagos"):
+        instants, cells = stamps(source, "2024-01-05")
+        assert later(first, cells) == on_the_wall(instants, place)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M%z", "%Y-%m-%d %H:%M %Z"])
+@pytest.mark.parametrize(
+    "place",
+    ["Europe/London", "America/Chicago", "America/Phoenix", "Africa/Lagos", "Asia/Shanghai"],
+)
+def test_a_place_keeps_its_times_after_a_first_table_of_winter_alone(later, place, form):
+    instants, cells = stamps(place, form=form)
+    assert later(cells[:9], cells) == on_the_wall(instants, place)
+
+
+def test_a_zone_an_hour_away_is_not_taken_for_summer_time(save):
+    instants, east = stamps("America/New_York")
+    cells = east + stamps("America/Chicago")[1][::2]
+    expected = on_the_wall(instants.append(instants[::2]), "America/New_York")
+    assert read_table(save(lines(cells)))["x"].tolist() == expected
+
+
+def test_a_frames_own_zone_is_its_clock():
+    instants, _ = stamps("UTC")
+    first = load_table(pd.DataFrame({"x": instants.tz_convert("America/Havana")}))
+    second = load_table(pd.DataFrame({"x": instants}))
+    expected = first.typed()["x"].tolist()
+    second.expect(first.notation)
+    assert second.typed()["x"].tolist() == expected == on_the_wall(instants, "America/Havana")
+
+
+@pytest.mark.parametrize("name", ["CST", "IST", "WAT"])
+def test_a_name_with_no_sure_offset_is_refused_only_beside_another_zone(later, name):
+    named, other = f"2024-01-06 12:00 {name}", "2024-01-06 12:00Z"
+    assert later([named], [named, "2024-01-06 12:00"]) == [pd.Timestamp("2024-01-06 12:00")] * 2
+    for first, second in ([[named], [other]], [[other], [named]], [[named, other], [named]]):
+        with pytest.raises(TableError, match=f"zone {name}"):
+            later(first, second)
 
 
 def test_other_columns_outweigh_a_columns_own_past_only_if_they_have_changed(save):
@@ -110,6 +166,29 @@ NOW = date.today().year
 def test_two_digit_years_run_on_without_a_break(save, years):
     frame = read_table(save(lines(f"13/01/{year % 100:02}" for year in years)))
     assert frame["x"].dt.year.tolist() == list(years)
+
+
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [
+        ("Date of birth", range(NOW - 97, NOW - 83)),
+        ("DOB", [NOW - 98]),
+        ("maturity", range(NOW + 3, NOW + 31)),
+        ("expiry", range(NOW + 3, NOW + 17)),
+    ],
+)
+def test_only_a_name_settles_years_that_could_all_be_past_or_future(save, name, years):
+    text = lines(f"13/01/{year % 100:02}" for year in years)
+    assert read_table(save(text.replace("x", name)))[name].dt.year.tolist() == list(years)
+    if len(years) == 14:
+        with pytest.raises(TableError, match="first_year"):
+            read_table(save(text))
+
+
+def test_seasons_are_no_months(save):
+    seasons = ["2008/09", "2009/10", "2010/11"]
+    assert read_table(save(lines(seasons)))["x"].tolist() == seasons
+    assert read_table(save(lines(["2008/09", "2008/10"])))["x"].dt.month.tolist() == [9, 10]
 
 
 def test_a_missing_code_for_one_column_spares_the_others(save):

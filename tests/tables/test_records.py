@@ -49,6 +49,15 @@ EXTRAS = {
     "labelled, above their groups": grouped(above="Total for {}"),
     "a total at the top": [total("World", RECORDS), *LINES],
     "means of groups": grouped("{} Average", summary=np.mean),
+    "counts of groups": [*grouped("{} Count", summary=len), total("Grand Count", RECORDS, len)],
+    "counts and totals": [
+        each
+        for group in GROUPS
+        for each in [*map(line, group), total("Count", group, len), total("Total", group)]
+    ],
+    "sections": [
+        each for at, group in enumerate(GROUPS) for each in ["NESW"[at] + "x,,", *map(line, group)]
+    ],
     "wording": ["Which shop?,How many were sold?,At what price?", *LINES],
     "types": ["string,float,float", *LINES],
     "types as R prints them": ["<chr>,<int>,<dbl>", *LINES],
@@ -72,7 +81,7 @@ def test_other_rows_are_skipped_with_a_note_and_put_back_in_place(save, extra):
     (batch,) = read_batches(path)
     back = batch.with_columns({"n": np.arange(len(RECORDS))}).to_pylist()
     assert [line(filter(None, list(row.values())[:3])) for row in back] == [
-        each.lstrip(",") for each in EXTRAS[extra]
+        each.strip(",") for each in EXTRAS[extra]
     ]
     assert [row["n"] for row in back if row["n"] is not None] == list(range(len(RECORDS)))
 
@@ -91,6 +100,37 @@ def test_a_long_table_is_searched_if_its_start_or_its_end_gives_cause(save):
     records = [row for group in groups for row in group]
     for lines in (grouped("", groups=groups), [*map(line, records), total("", records)]):
         assert len(read_table(save("\n".join([HEADER, *lines])))) == len(records)
+
+
+def test_a_count_may_stand_in_a_column_of_text(save):
+    rows = []
+    for at, group in enumerate(shops([5] * 4)):
+        rows += [*(f"{line(row)},ok" for row in group), f"s{at} Count,,,5"]
+    assert read_table(save("\n".join([f"{HEADER},state", *rows])))["state"].tolist() == ["ok"] * 20
+
+
+def test_a_measurement_called_a_count_is_a_record(save):
+    tests = ["Sodium", "Iron", "Cell count"] * 12
+    rows = [f"{test},2,{7 * at % 31 + 40}" for at, test in enumerate(tests)]
+    assert len(read_table(save("\n".join(["test,visit,value", *rows])))) == len(rows)
+
+
+@pytest.mark.parametrize("size", [8, 300])
+def test_sections_head_records_that_have_names_of_their_own(save, tiny_blocks, size):
+    rng = np.random.default_rng(0)
+    names = ["".join(rng.choice(list("abcdefgh"), 9)) for _ in range(3 * size)]
+    rows = [f"{name},{rng.integers(99)},{rng.uniform():.2f}" for name in names]
+    for at, heading in ((2 * size, "Asia"), (size, "Europe"), (0, "Africa")):
+        rows.insert(at, f"{heading},,")
+    assert read_table(save("\n".join([HEADER, *rows])))["shop"].tolist() == names
+
+
+def test_records_of_gaps_in_a_list_of_names_are_no_sections(save):
+    names = [f"{first}{second}land" for first in "ABCDE" for second in "aeiou"]
+    rows = [
+        f"{name},{at * at % 17},2.5" if at % 7 else f"{name},," for at, name in enumerate(names)
+    ]
+    assert read_table(save("\n".join([HEADER, *rows])))["shop"].tolist() == names
 
 
 def test_every_row_can_be_kept(save):

@@ -38,6 +38,7 @@ class Origin:
     layout: Layout | None = None  # None for a format that holds nothing but records
     declared: dict[int, Kind] = field(default_factory=dict)  # by column position
     sparse: bool = False  # a feature that the file never mentions is zero
+    sectioned: bool = False  # headings part the records
     overlong: list[int] = field(default_factory=list)  # rows with more cells than the table
     skipped: dict[str, tuple[int, str]] = field(default_factory=dict)  # a count, and the first
 

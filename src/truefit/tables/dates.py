@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truefit.tables.cells import flags
-from truefit.tables.clocks import ZONES, full_years, local_times
+from truefit.tables.centuries import full_years
 from truefit.tables.parsed import Parsed, Rules, best_fitting
+from truefit.tables.zones import Zones
 
 _MONTH_NAMES = (  # in English, German, French and Spanish
     "jan january januar janv janvier ene enero",
@@ -27,7 +28,6 @@ _WORDS: dict[str, dict[str, int]] = {
     "named": _MONTHS,
     "half": {"a": 0, "p": 12},
     "sign": {"+": 1, "-": -1},
-    "zone": ZONES,
 }
 _MONTH = rf"(?P<named>{'|'.join(_MONTHS)})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
@@ -37,7 +37,7 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:[t:_]|,? +(?:at )?)(?P<hour>\d\d?)[:.]?(?P<minute>\d\d)"
     r"(?:[:.]?(?P<second>\d\d)(?:[.,](?P<part>\d+))?)? ?(?:(?P<half>[ap])\.?m\b\.?)?"
-    r" ?(?P<zone>z|utc|[a-z]{2,4}t|[a-z]{3,4}|[a-z]+/[a-z_/-]+)?"
+    r" ?(?:hrs|uhr)?(?P<zone>z|utc|[a-z]{2,4}t|[a-z]{3,4}|[a-z]+/[a-z_/-]+)?"
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
     r"(?: ?[(\[][a-z_/ ]+[)\]]| [a-z]{3,4})?)?"
 )
@@ -87,24 +87,22 @@ def parse_dates(text: pa.ChunkedArray, rules: Rules) -> Parsed:
     except pa.ArrowInvalid:
         pass
     parts = _Parts(text, rules)
-    year, plain = full_years(parts.number("year"), rules.first_year)
+    year, plain = full_years(parts.number("year"), rules)
     day = parts.number("day", 1)
     month = np.where(parts.has("named"), parts.number("named"), parts.number("month", 1))
     month += 3 * (parts.number("quarter", 1) - 1) + 6 * (parts.number("semester", 1) - 1)
     in_week = _in_week(year, parts.number("week"), day)
     by_day = np.where(parts.has("week"), in_week, _on(year, month, day))
-    readings = {"day": by_day, "month": np.where(parts.either, _on(year, day, month), by_day)}
-    clock, zones = local_times(parts.clock(), parts.offsets(), rules)
+    days = {"day": by_day, "month": np.where(parts.either, _on(year, day, month), by_day)}
+    if rules.first and not np.array_equal(days["day"], days["month"], equal_nan=True):
+        days = {rules.first: days[rules.first]}
     others = np.full(len(text), _NOT_A_TIME)
     if rules.kind == "date":
         others[parts.left] = _from_serials(text.take(parts.left))
-    readings = {
-        order: np.where(parts.has("year"), days + clock, others) for order, days in readings.items()
-    }
-    if rules.first and not np.array_equal(readings["day"], readings["month"], equal_nan=True):
-        readings = {rules.first: readings[rules.first]}
+    time = parts.time_of_day()
+    readings = {order: np.where(parts.has("year"), on + time, others) for order, on in days.items()}
     values, strays = best_fitting(readings, flags(text.is_valid()))
-    return Parsed(values, strays, zones=zones, plain_century=plain)
+    return Parsed(values, strays, zones=parts.zones(), plain_century=plain)
 
 
 def parse_hours(cells: list[str | None]) -> np.ndarray:
@@ -149,6 +147,7 @@ class _Parts:
         self.size = len(text)
         self.left = np.flatnonzero(flags(text.is_valid()))  # the cells that fit no form
         self.either = np.zeros(len(text), bool)  # whether day and month may change places
+        self.zone_names = np.full(len(text), "", object)
         self.numbers: dict[str, np.ndarray] = {}  # NaN where a cell lacks the part
         text = pc.replace_substring_regex(pc.utf8_lower(text), r"[\x{a0}\x{202f}]", " ")
         text = pc.replace_substring_regex(text, _YEAR_LAST, r"\1 \3 \2")
@@ -157,11 +156,14 @@ class _Parts:
                 break
             found = pc.extract_regex(text.take(self.left), f"^{_WEEKDAY}{form}{_TIME}$")
             matched = flags(found.is_valid())
-            fields = zip(found.type, found.drop_null().flatten(), strict=True)
-            numbers = {field.name: _as_numbers(field.name, cells) for field, cells in fields}
+            names = [field.name for field in found.type]
+            parts = dict(zip(names, found.drop_null().flatten(), strict=True))
+            zones = parts.pop("zone")
+            numbers = {name: _as_numbers(name, cells) for name, cells in parts.items()}
             if not matched.any() or (rules.kind is None and _is_no_period(form, numbers)):
                 continue
             rows = self.left[matched]
+            self.zone_names[rows] = zones.to_numpy()
             for name, values in numbers.items():
                 if not np.isnan(values).all():
                     self.numbers.setdefault(name, np.full(self.size, np.nan))[rows] = values
@@ -176,18 +178,21 @@ class _Parts:
     def number(self, name: str, default: int = -1) -> np.ndarray:
         return np.where(self.has(name), self.numbers.get(name, default), default).astype(int)
 
-    def clock(self) -> np.ndarray:
+    def time_of_day(self) -> np.ndarray:
         """The time since midnight, or NaT where there is no such time."""
         hour, minute, second = (self.number(name, 0) for name in ("hour", "minute", "second"))
         valid = (hour * 60 + minute <= 24 * 60) & (minute < 60) & (second <= 60)
+        valid &= (self.number("hours") < 16) & (self.number("minutes") < 60)  # of the offset
         hour = np.where(self.has("half"), hour % 12 + self.number("half", 0), hour)
         ticks = ((hour * 60 + minute) * 60 + second) * 10**6 + self.number("part", 0)
         return np.where(valid, ticks.astype("timedelta64[us]"), np.timedelta64("NaT", "us"))
 
-    def offsets(self) -> np.ndarray:
-        """Minutes ahead of UTC, or NaN where no known zone is given."""
-        stated = self.number("sign") * (self.number("hours", 0) * 60 + self.number("minutes", 0))
-        return np.where(self.has("sign"), stated, self.numbers.get("zone", np.nan))
+    def zones(self) -> Zones | None:
+        stated = self.has("sign")
+        if not (stated.any() or (self.zone_names != "").any()):
+            return None
+        hours = self.number("sign") * (self.number("hours", 0) + self.number("minutes", 0) / 60)
+        return Zones(np.where(stated, hours, np.nan), self.zone_names)
 
 
 def _as_numbers(name: str, cells: pa.ChunkedArray) -> np.ndarray:
@@ -202,7 +207,12 @@ def _as_numbers(name: str, cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def _is_no_period(form: str, numbers: dict[str, np.ndarray]) -> bool:
-    """Seasons such as 2012-13 look like months, and so do days such as Jan-08 and Jan-31."""
+    """Seasons such as 2008/09 and 2009/10 look like months, and so do days such as Jan-31."""
+    year = numbers["year"]
     if form == _MONTH_AND_YEAR:
-        return bool(1 <= numbers["year"].min() <= 2 and 28 <= numbers["year"].max() <= 31)
-    return bool(form == _YEAR_AND_MONTH and numbers["month"].max() > 12)
+        return bool(1 <= year.min() <= 2 and 28 <= year.max() <= 31)
+    if form != _YEAR_AND_MONTH:
+        return False
+    month = numbers["month"]
+    are_seasons = (month == (year + 1) % 100).all() and year.min() < year.max()
+    return bool(are_seasons or month.max() > 12)

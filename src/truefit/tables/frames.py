@@ -92,7 +92,7 @@ def read_statistical(source: Source, format: str, origin: Origin) -> Iterator[Ce
     """A file of Stata, SAS or SPSS, with its value labels in place of their codes."""
     program = _PROGRAMS[format]
     origin.how.append(program)
-    file = source.in_memory()
+    file = source.in_memory().getvalue()
     try:
         frame = _read_stata(file) if format == "stata" else _read_sas_or_spss(file, format, source)
     except ImportError:
@@ -104,19 +104,24 @@ def read_statistical(source: Source, format: str, origin: Origin) -> Iterator[Ce
     yield frame_cells(frame, origin)
 
 
-def _read_stata(file: io.BytesIO) -> pd.DataFrame:
+def _read_stata(content: bytes, columns: list[str] | None = None) -> pd.DataFrame:
+    """A column in which two codes share a label, which pandas refuses, has its codes as classes."""
     try:
-        return pd.read_stata(file)
-    except ValueError:  # pandas refuses two codes that share a label
-        return pd.read_stata(io.BytesIO(file.getvalue()), convert_categoricals=False)
+        return pd.read_stata(io.BytesIO(content), columns=columns)
+    except ValueError:
+        codes = pd.read_stata(io.BytesIO(content), columns=columns, convert_categoricals=False)
+    if codes.shape[1] == 1:
+        return codes.astype("category")
+    halves = np.array_split(codes.columns.to_numpy(), 2)
+    return pd.concat([_read_stata(content, list(half)) for half in halves], axis=1)
 
 
-def _read_sas_or_spss(file: io.BytesIO, format: str, source: Source) -> pd.DataFrame:
+def _read_sas_or_spss(content: bytes, format: str, source: Source) -> pd.DataFrame:
     from pyreadstat import read_sas7bdat, read_sav, read_xport
 
     with TemporaryDirectory() as folder:  # before 1.3.3, pyreadstat takes only a path
         path = Path(folder, "table")
-        path.write_bytes(file.getvalue())
+        path.write_bytes(content)
         if format == "spss":
             return read_sav(path, apply_value_formats=True, formats_as_category=False)[0]
         read = read_xport if source.stream.head.startswith(b"HEADER") else read_sas7bdat

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truefit.tables.cells import as_text, flags, is_text, matches
-from truefit.tables.clocks import local_times
 from truefit.tables.dates import parse_dates
 from truefit.tables.markers import MARKERS, NEVER_A_VALUE
 from truefit.tables.numbers import are_whole, parse_numbers, parse_plain
 from truefit.tables.options import Kind
 from truefit.tables.parsed import Parsed, Rules
+from truefit.tables.zones import Zones
 
 _PROBE = 500  # cells that are tried before a whole column is parsed as some kind
 _REPEAT_PROBE = 2000  # where nine in ten of these differ, a column is not searched for repeats
@@ -108,9 +108,9 @@ def _native(cells: pa.ChunkedArray, rules: Rules) -> Column | None:
         times = cells.cast(pa.timestamp("us"), safe=False).to_numpy()
         if getattr(own, "tz", None) is None:
             return Column("date", Parsed({None: times}))
-        clock = cells.to_pandas().dt.tz_localize(None).to_numpy(times.dtype)
-        times, zones = local_times(clock, (clock - times) / np.timedelta64(1, "m"), rules)
-        return Column("date", Parsed({None: times}, zones=zones))
+        shown = cells.to_pandas().dt.tz_localize(None).to_numpy(times.dtype)
+        zones = Zones((shown - times) / np.timedelta64(1, "h"), np.full(len(times), ""), own.tz)
+        return Column("date", Parsed({None: shown}, zones=zones))
     if kind not in (None, "number"):
         return None
     if pa.types.is_duration(own):

@@ -5,19 +5,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from truefit.tables.options import Kind
+from truefit.tables.zones import Zones
 
 
 @dataclass(frozen=True)
 class Rules:
     """What is known before a column is read, from the options and from earlier rows."""
 
+    name: str = ""  # of the column
     kind: Kind | None = None
     missing: tuple[str, ...] = ()
     decimal: str | None = None
     thousands: str | None = None
     same_unit: bool = False  # whatever follows the digits
     first: str | None = None  # "day" or "month"
-    zones: tuple[int, ...] = ()  # the local clock's offsets from UTC, in minutes
     first_year: int | None = None  # that two digits can stand for
 
 
@@ -35,7 +36,7 @@ class Parsed:
     codes: bool = False  # digits that are better kept as text, such as 007
     markers: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on what was attached to numbers
-    zones: tuple[int, ...] = ()
+    zones: Zones | None = None
     plain_century: bool = True
 
     @property
@@ -48,7 +49,8 @@ class Parsed:
             return self
         values = {convention: read.take(where) for convention, read in self.values.items()}
         strays = self.strays.take(where) if self.strays is not None and self.stray_count else None
-        return replace(self, values=values, strays=strays)
+        zones = self.zones and Zones(self.zones.hours[where], self.zones.names[where])
+        return replace(self, values=values, strays=strays, zones=zones)
 
 
 def best_fitting(

@@ -18,7 +18,7 @@ from truefit.tables.options import Kind
 from truefit.tables.sparse import FEATURE
 from truefit.tables.typer import Notation, Typer
 
-_FIRST_NOTATION = {"zones": "0", "first_years": "1969"}  # of a version 1 model file
+_FIRST_NOTATION = {"zones": "UTC", "first_years": "1969"}  # of a version 1 model file
 
 
 def kind_of(column: pd.Series) -> Kind:

@@ -20,8 +20,9 @@ FOOTER_ROWS = 20  # further from the end, nothing is taken for a footer
 
 _SUM = r"(grand |sub-?)?total[es]?|sum|(zwischen)?summe|(ins)?gesamt|итого|[合总總小][计計]"
 _MEAN = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|среднее|平均值?"
-_LABEL = rf"(?i)^(.{{0,40}}[^\pL\pN])?({_SUM}|{_MEAN})([^\pL\pN].{{0,40}})?$"
-_STATISTIC = rf"(?i)({_SUM}|{_MEAN}|median|(min|max)(imum)?|count|sd|std?\.? ?(dev)?)[.:]?"
+_COUNT = r"count|anzahl|nombre|cuenta|количество|[计計][数數]"
+_LABEL = r"(?i)^(.{0,40}[^\pL\pN])?(%s)([^\pL\pN].{0,40})?$"
+_STATISTIC = rf"(?i)({_SUM}|{_MEAN}|median|(min|max)(imum)?|{_COUNT}|sd|std?\.? ?(dev)?)[.:]?"
 _TRIED_COLUMNS = 4  # from each end of the table
 _HEAD_ROWS = 5000  # a longer table is searched only if these, its labels or its end give cause
 _LEAST_SUMMED = 6  # rows; fewer add up to the next one by chance
@@ -41,9 +42,15 @@ def find_totals(cells: Cells, layout: Layout, final: bool) -> np.ndarray:
     del columns[_TRIED_COLUMNS:-_TRIED_COLUMNS]
     if not columns or len(table) < 3:
         return found
-    labelled = np.zeros(len(table), bool)
-    for at in [at for at in range(table.num_columns) if at not in layout.value_columns[1:]][:3]:
-        labelled |= matches(as_text(table.column(at)), _LABEL, never="-9")
+    labelled = _labelled(table, layout, f"{_SUM}|{_MEAN}|{_COUNT}")
+    if labelled.any():
+        counts = labelled.copy()
+        counts[labelled] = _labelled(table.filter(labelled), layout, _COUNT)
+        proven = _counts(cells, counts, labelled)
+        if proven.any():  # the other totals are then sought without these rows
+            found[~proven] = find_totals(cells.keep(~proven), layout, final)
+            return found | proven
+        labelled &= ~counts
     if len(table) > _HEAD_ROWS and not labelled.any():
         is_first = cells.rows[0] < layout.first_record + _HEAD_ROWS
         may_run = is_first or "all_rows" in cells.origin.skipped  # as in an earlier batch
@@ -58,6 +65,35 @@ def find_totals(cells: Cells, layout: Layout, final: bool) -> np.ndarray:
         rows = unfound[::direction]
         found[rows[_running_totals(numbers[rows])]] = True
     return found
+
+
+def _labelled(table: pa.Table, layout: Layout, words: str) -> np.ndarray:
+    found = np.zeros(len(table), bool)
+    for at in [at for at in range(table.num_columns) if at not in layout.value_columns[1:]][:3]:
+        found |= matches(as_text(table.column(at)), _LABEL % words, never="-9")
+    return found
+
+
+def _counts(cells: Cells, counts: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """The rows of `counts` that hold only a label and whole numbers, if most give a run's length.
+
+    A spreadsheet counts in any column, and leaves out its gaps.
+    """
+    found = np.zeros(len(counts), bool)
+    places = np.flatnonzero(labelled)
+    runs = np.diff(places, prepend=-1, append=len(labelled)) - 1
+    proofs = 0
+    for tried, at in enumerate(np.flatnonzero(counts)):
+        if tried > 2 * proofs + FOOTER_ROWS:
+            break
+        row = [re.sub(r"[.,]00?$", "", cell) for cell in cells.row(at) if cell]
+        numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
+        if len(numbers) == len(row) - 1 > 0:
+            found[at] = True
+            near = max(0, places.searchsorted(at) - 1)  # a total may stand between
+            lengths = {*runs[near : near + 4].tolist(), len(labelled) - len(places)}
+            proofs += max(numbers) in lengths and min(numbers) * 2 > max(numbers)
+    return found & (proofs * 2 > counts.sum())
 
 
 def _numbers(columns: list[pa.ChunkedArray]) -> np.ndarray:

@@ -14,13 +14,14 @@ from truefit.advice import Advice, Option, overridable
 from truefit.compute.threads import parallel_map
 from truefit.phrases import counted, listed, quoted
 from truefit.tables.cells import Origin, as_text
-from truefit.tables.clocks import first_year_around
+from truefit.tables.centuries import first_year_around
 from truefit.tables.errors import TableError
 from truefit.tables.kinds import Column, are_choices, read_column
 from truefit.tables.layout import as_headings
 from truefit.tables.numbers import EXACT_INTEGERS, are_whole, is_same_unit, size_of
 from truefit.tables.options import Kind, ReadOptions
 from truefit.tables.parsed import Parsed, Rules
+from truefit.tables.zones import UTC, UnknownZoneError, Zones, local_times
 
 _THREADED_ROWS = 20_000  # with fewer, a column's time is spent in Python
 _DATE_NAME = re.compile(r"date|datum|fecha|日期|^day$", re.IGNORECASE)
@@ -118,16 +119,15 @@ class Typer:
         options = self.options
         earlier = self.learnt["conventions"].get(name) if self.batched else None
         first = {None: None, True: "day", False: "month"}[options.day_first]
-        zones = "0" if options.utc else self._held("zones", name) or ""
         first_year = options.first_year or self._held("first_years", name)
         return Rules(
+            name=name,
             kind=kind or self.kinds.get(name),
             missing=options.missing + self.missing.get(name, ()),
             decimal=earlier if earlier in _CONVENTIONS["number"] else options.decimal,
             thousands=options.thousands,
             same_unit=name in self.same_unit,
             first=earlier if earlier in _CONVENTIONS["date"] else first,
-            zones=tuple(map(int, zones.split())),
             first_year=None if first_year is None else int(first_year),
         )
 
@@ -209,12 +209,29 @@ class Typer:
                     "years show no century; give the first year that they can stand for, as in "
                 )
                 raise TableError(Advice(fault, Option("first_year", 1925), "."))
-            found["zones"] = " ".join(map(str, parsed.zones)) or None
+            if parsed.zones:
+                values, found["zones"] = self._on_one_clock(site, values, parsed.zones)
             found["first_years"] = None if first_year is None else str(first_year)
         for topic, value in found.items():
             if value is not None:
                 self.learnt[topic].setdefault(site.name, value)
         return values
+
+    def _on_one_clock(
+        self, site: "_Site", times: np.ndarray, zones: Zones
+    ) -> tuple[np.ndarray, str | None]:
+        earlier = UTC if self.options.utc else (self._held("zones", site.name) or "").split()
+        try:
+            times, clock = local_times(times, zones, tuple(earlier))
+        except UnknownZoneError as name:
+            raise TableError(
+                f"the times in column {quoted(site.name)} of {site.locate(0)[0]} must be put on "
+                f"one clock, and the zone {name} has no sure offset; write one, such as +02:00."
+            ) from None
+        if clock[:1] != UTC:
+            local = f"The times in {quoted(site.name)} are read as local times"
+            self.notes[site.name, "zones"] = overridable(local, "utc")
+        return times, " ".join(clock) or None
 
     def _take_notes(self, name: str, column: Column) -> None:
         if column.reason:
@@ -229,9 +246,6 @@ class Typer:
         if column.parsed is not None:
             for remark in column.parsed.remarks:
                 self.notes[name, remark] = f"In column {quoted(name)}, {remark}."
-            if any(column.parsed.zones):
-                local = f"The times in {quoted(name)} are read as local times"
-                self.notes[name, "zones"] = overridable(local, "utc")
             if column.parsed.markers:
                 self.markers[name] = self.markers.get(name, []) + column.parsed.markers
 

@@ -3,8 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import IO
 
@@ -20,6 +19,8 @@ from truefit.tables.layout import SAMPLE_ROWS, find_layout
 from truefit.tables.options import ReadOptions
 from truefit.tables.sources import Source
 
+_Range = tuple[tuple[int, int], tuple[int, int]]  # the first and the last row and column
+
 
 def read_workbook(source: Source, options: ReadOptions, origin: Origin) -> Iterator[Cells]:
     try:
@@ -27,10 +28,14 @@ def read_workbook(source: Source, options: ReadOptions, origin: Origin) -> Itera
         if source.stream.head.startswith(b"PK"):
             _check_archive(file, origin.name)
         file.seek(0)
-        sheet = _choose_sheet(calamine.CalamineWorkbook.from_filelike(file), options, origin)
+        book = calamine.CalamineWorkbook.from_filelike(file)
+        sheet = _choose_sheet(book, options, origin)
         check_cells(sheet.total_height, sheet.total_width, origin.name)
         grid = sheet.to_python(skip_empty_area=False, empty_as_none=True)
-        _fill_merged(grid, sheet)
+        try:
+            _fill_merged(grid, sheet.merged_cell_ranges)
+        except calamine.MergedCellsNotSupported:
+            _fill_merged(grid, _merged_in_ods(file, book.sheet_names.index(sheet.name)))
     except calamine.PasswordError:
         raise TableError(f"{origin.name} has a password; save a copy without one.") from None
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError):
@@ -43,14 +48,31 @@ def read_workbook(source: Source, options: ReadOptions, origin: Origin) -> Itera
         yield Cells(table, np.arange(layout.start + 1, len(grid) + 1), origin)
 
 
-def _fill_merged(grid: list[list], sheet: calamine.CalamineSheet) -> None:
+def _fill_merged(grid: list[list], ranges: Iterable[_Range]) -> None:
     """A merged cell's value stands for all that it covers, unless it is alone, as a title is."""
-    with suppress(calamine.MergedCellsNotSupported):
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
-            first = grid[top] if top < len(grid) else []
-            if left < len(first) and len(first) - first.count(None) > 1:
-                for row in grid[top : bottom + 1]:
-                    row[left : right + 1] = [first[left]] * len(row[left : right + 1])
+    for (top, left), (bottom, right) in ranges:
+        first = grid[top] if top < len(grid) else []
+        if left < len(first) and len(first) - first.count(None) > 1:
+            for row in grid[top : bottom + 1]:
+                row[left : right + 1] = [first[left]] * len(row[left : right + 1])
+
+
+def _merged_in_ods(file: IO[bytes], position: int) -> Iterator[_Range]:
+    with zipfile.ZipFile(file) as archive:
+        sheet = re.split(rb"<table:table\s", archive.read("content.xml"))[position + 1]
+    if b"-spanned" not in sheet:
+        return
+    row = next_row = column = 0
+    for tag in re.finditer(rb"<table:(?:covered-)?table-(row|cell)(\s[^>]*)?/?>", sheet):
+        counts = {name: int(n) for name, n in re.findall(rb'number-([\w-]+)="(\d+)"', tag[0])}
+        if tag[1] == b"row":
+            row, column = next_row, 0
+            next_row += counts.get(b"rows-repeated", 1)
+            continue
+        height, width = counts.get(b"rows-spanned", 1), counts.get(b"columns-spanned", 1)
+        if height * width > 1:
+            yield (row, column), (row + height - 1, column + width - 1)
+        column += counts.get(b"columns-repeated", 1)
 
 
 def _sheet(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
