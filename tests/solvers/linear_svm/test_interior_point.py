@@ -15,7 +15,7 @@ from truefit.solvers.linear_svm import driver, screening
 from truefit.solvers.linear_svm.blocks import HingeBlock
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
 from truefit.solvers.linear_svm.forms import Form, around_margin
-from truefit.solvers.linear_svm.hinges import Hinges
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.interior_point import Path, minimise, minimise_blocks
 from truefit.solvers.linear_svm.problem import Problem
 from truefit.solvers.linear_svm.sweeps import Phase

@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, sparse
 
 from tests.solvers.linear_svm import naive
+from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.penalised import ROUTES, Features, PenalisedProblem, solve
 from truefit.solvers.points import Points
 from truefit.solvers.result import Status
@@ -12,6 +13,7 @@ from truefit.solvers.result import Status
 TEXT = {"rows": 60, "columns": 1100, "density": 0.02}
 TAKES = {
     "trial coordinate ascent": (TEXT, True),
+    "finite Newton": ({"rows": 60, "columns": 3}, True),
     "Newton": ({"rows": 60, "columns": 4}, True),
     "pinned intercept": ({"rows": 60, "columns": 4}, False),
     "coordinate ascent": (TEXT, False),
@@ -41,7 +43,8 @@ def test_every_route_is_tested():
 @pytest.mark.parametrize("scaling", [0.0, 2.0])
 @pytest.mark.parametrize("regress", [False, True])
 @pytest.mark.parametrize("route", TAKES)
-def test_each_route_is_taken_and_reaches_the_optimum(route, regress, scaling):
+def test_each_route_is_taken_and_reaches_the_optimum(route, regress, scaling, monkeypatch):
+    monkeypatch.setattr(newton, "MOST_COLUMNS", 3)
     shape, squared = TAKES[route]
     X, program = naive.sample(**shape, regress=regress)
     y, low, high, epsilon = program

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from tests.solvers.linear_svm import naive
+from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.features import solve_features
 from truefit.solvers.linear_svm.problem import Problem
 from truefit.solvers.linear_svm.solve import ROUTES, solve
@@ -28,6 +29,7 @@ TAKES = {
     "coordinate ascent": lambda regress: naive.sample(150, 1100, regress, density=0.02),
     "trial SMO": lambda regress: naive.sample(40, 90, regress),
     "row space": graded,
+    "finite Newton": lambda regress: naive.sample(300, 5, regress),
     "screening": lambda regress: naive.sample(6000, 5, regress),
     "interior point": lambda regress: naive.sample(200, 5, regress),
     "proximal SMO": lambda regress: beside_an_unscaled_column(regress, 0.4),
@@ -41,7 +43,9 @@ def test_every_route_is_tested():
 
 @pytest.mark.parametrize("regress", [False, True])
 @pytest.mark.parametrize("route", TAKES)
-def test_each_route_is_taken_and_reports_the_gap_of_its_answer(route, regress):
+def test_each_route_is_taken_and_reports_the_gap_of_its_answer(route, regress, monkeypatch):
+    if route == "screening":
+        monkeypatch.setattr(newton, "MOST_COLUMNS", 4)
     X, program = TAKES[route](regress)
     found = solve(Problem.of(X, program, Settings()))
     beta, intercept, weights, _ = found.answer

@@ -1,6 +1,6 @@
 """Mehrotra's (1992) interior-point method for a working set, on its own kernel matrix.
 
-Each hinge h of `linear_svm/hinges.py` has an amount a in [0, cost], which adds sign a to its row's
+Each hinge h of `solvers/hinges.py` has an amount a in [0, cost], which adds sign a to its row's
 beta. Its slope g = sign (K beta + b) - goal must equal lower - upper, the multipliers of its two
 bounds, and the central path has a lower = (cost - a) upper = mu. Eliminating all but beta and b
 from Newton's equations leaves K plus a diagonal, so a step costs one Cholesky factorisation.
@@ -14,8 +14,8 @@ from scipy import linalg
 
 from truefit.compute.compile import Array
 from truefit.compute.threads import checkpoint
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.kernel_svm.kkt import State, measure_kkt
-from truefit.solvers.linear_svm.hinges import Hinges
 from truefit.solvers.program import Program
 
 _MOST_STEPS = 40

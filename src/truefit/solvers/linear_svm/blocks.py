@@ -14,7 +14,7 @@ from truefit.compute.matrices import Matrix, is_sparse
 from truefit.compute.threads import parallel_map
 from truefit.data.blocks import Blocks, ThreadBlocks
 from truefit.data.design import MemoryDesign
-from truefit.solvers.linear_svm.hinges import Hinges
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.products import Features, dense_cost, gather, sparse_cost
 from truefit.solvers.linear_svm.sweeps import (
     Iterate,

@@ -28,7 +28,7 @@ from truefit.solvers.points import to_csr
 from truefit.solvers.program import Program
 
 ROUNDING = 4 * float(np.finfo(np.float64).eps)  # of a decision value, over its terms' sizes
-NEGLIGIBLE = AIM / 10  # a gap that may be larger is measured again, in double-double
+NEGLIGIBLE = AIM / 10  # a gap that is less certain than this is measured again
 
 Sum = TypeVar("Sum", float, Array)
 
@@ -130,8 +130,10 @@ def certify(problem: Problem, duals: Blocks[Dual], weights: Array, intercept: fl
     beta_norm = found.terms.beta_norm
     value_error = ROUNDING * (problem.sizes @ np.abs(weights) + abs(intercept))
     error_bound = value_error * (beta_norm + found.terms.unused_cost)
-    error_bound += (ROUNDING * beta_norm) ** 2 * (problem.sizes @ problem.sizes)
-    if found.gap + relative_gap(error_bound, found.objective) <= NEGLIGIBLE:
+    pull_error = ROUNDING * beta_norm * problem.sizes
+    error_bound += pull_error @ (pull_error + np.abs(found.stationarity))
+    uncertainty = relative_gap(error_bound, found.objective)
+    if uncertainty <= NEGLIGIBLE and found.gap + uncertainty <= AIM:
         return found
     return _certify(problem, duals, weights, intercept, double_double=True)
 

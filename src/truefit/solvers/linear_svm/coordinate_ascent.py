@@ -11,7 +11,6 @@ A *round* starts with all the rows, and sets aside those that are held at a boun
 nearly dependent the betas drift for many rounds, and momentum between rounds shortens that.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,33 +20,17 @@ from truefit.compute.matrices import CSR, Matrix, csr_arrays, is_sparse
 from truefit.compute.prefetch import prefetch
 from truefit.compute.threads import checkpoint
 from truefit.data.centring import Centring
-from truefit.data.memory import design_of
 from truefit.solvers.linear_svm.certificate import relative_gap
-from truefit.solvers.linear_svm.problem import AIM
-from truefit.solvers.program import Coefficients, Program, feasible_part
+from truefit.solvers.linear_svm.primal import GOAL, Primal, row_terms
+from truefit.solvers.program import Coefficients, Program
 from truefit.solvers.result import Result, Status
 
-_GOAL = 0.8 * AIM  # leaves room for the rounding of a stricter proof
 _ROUND_SHARE = 0.01  # of the gap, after which the rows set aside are looked at again
 _ROUND_PASSES = 8  # over all the rows, likewise
 _SHRINKING = 2.0  # times the typical violation: a row held more firmly at a bound is set aside
 _INTERCEPT_NORM = 0.02  # of a typical row's squared norm; more slows the betas, less the intercept
 _FETCHED = 256  # values at the start of the next row that are asked for early
 _ROW_WORK = 20  # what a visit to a row costs, in values
-
-
-@dataclass(frozen=True)
-class Ascent:
-    """The primal of `problem.py`, whose losses may be `squared`.
-
-    With an `intercept_scaling` s, it has the further term (b / s)² / 2. `factors` shrink columns.
-    """
-
-    X: Matrix
-    program: Program
-    squared: bool = False
-    intercept_scaling: float | None = None
-    factors: Array | None = None
 
 
 class _Rows(NamedTuple):
@@ -69,7 +52,7 @@ class _Iterate(NamedTuple):
 class _Momentum:
     """Nesterov's extrapolation, restarted when a round undoes it (O'Donoghue and Candès 2015)."""
 
-    def __init__(self, problem: Ascent) -> None:
+    def __init__(self, problem: Primal) -> None:
         program = problem.program
         self.low, self.high = program.low, program.high
         if problem.squared:
@@ -88,13 +71,16 @@ class _Momentum:
         return self.start
 
 
-def ascend(problem: Ascent, most_passes: float) -> Result[Coefficients]:
-    """The iterations are epochs. It gives up after the work of so many passes over X."""
-    design = design_of(problem.X, problem.program.targets)
-    factors = np.ones(design.columns)
-    if problem.factors is not None:
-        factors = problem.factors
-        design = design.centred(Centring(np.zeros(design.columns), factors))
+def ascend(problem: Primal, factors: Array | None, most_passes: float) -> Result[Coefficients]:
+    """`factors` shrink the columns. It gives up after the work of so many passes over X.
+
+    The iterations are epochs.
+    """
+    design = problem.design
+    if factors is None:
+        factors = np.ones(design.columns)
+    else:
+        design = design.centred(Centring(problem.shift, factors))
     rows = _rows_of(problem, design.matrix())
     iterate = _first_iterate(problem, factors, rows.scaling)
     momentum = _Momentum(problem)
@@ -120,18 +106,18 @@ def ascend(problem: Ascent, most_passes: float) -> Result[Coefficients]:
         if problem.intercept_scaling:
             objective += (intercept / problem.intercept_scaling) ** 2 / 2
         last = passes >= most_passes or not np.isfinite(objective)
-        if last or excess <= _GOAL * objective:
-            answer = Coefficients(_feasible(problem, iterate.beta), intercept, weights)
-            gap = relative_gap(objective - _dual_objective(problem, answer.beta), objective)
-            if last or gap <= _GOAL:
-                status = Status.SOLVED if gap <= _GOAL else Status.OUT_OF_ITERATIONS
+        if last or excess <= GOAL * objective:
+            answer = Coefficients(problem.feasible(iterate.beta), intercept, weights)
+            gap = relative_gap(objective - problem.dual_objective(answer.beta), objective)
+            if last or gap <= GOAL:
+                status = Status.SOLVED if gap <= GOAL else Status.OUT_OF_ITERATIONS
                 return Result(answer, status, gap, epochs)
-        goal = min(goal / 2, max(_ROUND_SHARE * min(excess, objective), _GOAL * objective / 2))
+        goal = min(goal / 2, max(_ROUND_SHARE * min(excess, objective), GOAL * objective / 2))
         if work >= allowed:  # the round ended short of its goal
             _move(rows, iterate, momentum.push(iterate.beta))
 
 
-def _first_iterate(problem: Ascent, factors: Array, scaling: float) -> _Iterate:
+def _first_iterate(problem: Primal, factors: Array, scaling: float) -> _Iterate:
     stated = scaling / problem.intercept_scaling**2 if problem.intercept_scaling else 0.0
     shares = 1 - np.append(factors**2, stated)
     proximal = np.flatnonzero(shares)
@@ -140,7 +126,7 @@ def _first_iterate(problem: Ascent, factors: Array, scaling: float) -> _Iterate:
     return _Iterate(beta, theta, proximal, shares[proximal], np.zeros(len(proximal)))
 
 
-def _rows_of(problem: Ascent, X: Matrix) -> _Rows:
+def _rows_of(problem: Primal, X: Matrix) -> _Rows:
     count, columns = X.shape
     if is_sparse(X):
         arrays = csr_arrays(X)
@@ -153,23 +139,6 @@ def _rows_of(problem: Ascent, X: Matrix) -> _Rows:
     if problem.intercept_scaling is not None:
         scaling = min(scaling, problem.intercept_scaling**2)
     return _Rows(arrays, norms, problem.program, problem.squared, scaling)
-
-
-def _feasible(problem: Ascent, beta: Array) -> Array:
-    """For a free intercept, the betas with their sum taken from those that have room."""
-    if problem.intercept_scaling is not None:
-        return beta
-    room = np.minimum(np.abs(beta), problem.program.costs - np.abs(beta))
-    if abs(beta.sum()) < room.sum():
-        return np.asarray(beta - beta.sum() / room.sum() * room)
-    return feasible_part(beta)
-
-
-def _dual_objective(problem: Ascent, beta: Array) -> float:
-    program = problem.program
-    pull = np.append(beta @ problem.X, (problem.intercept_scaling or 0.0) * beta.sum())
-    value = program.targets @ beta - program.epsilon * np.abs(beta).sum() - pull @ pull / 2
-    return float(value - beta @ (beta / program.costs) / 4 if problem.squared else value)
 
 
 @compiled(fastmath=REORDER)
@@ -225,25 +194,13 @@ def _move(rows: _Rows, iterate: _Iterate, beta: Array) -> None:
             iterate.beta[i] = beta[i]
 
 
-@subroutine()
-def _terms(rows: _Rows, i: int, beta: float, error: float) -> tuple[float, float]:
-    """Row i's loss, and its part of the duality gap."""
-    _, low, high, epsilon = rows.program
-    above, below = max(error - epsilon, 0.0), min(error + epsilon, 0.0)
-    loss = high[i] * above + low[i] * below
-    conjugate = epsilon * abs(beta)
-    if rows.squared:
-        loss *= above - below
-        conjugate += beta * beta / (4 * max(high[i], -low[i]))
-    return loss, loss + conjugate - beta * error
-
-
 @compiled()
 def _measure(rows: _Rows, iterate: _Iterate) -> tuple[float, float]:
-    """The sums of `_terms`."""
+    """The sums of `row_terms`."""
     total_loss = total_excess = 0.0
     for i in range(len(iterate.beta)):
-        loss, excess = _terms(rows, i, iterate.beta[i], _error(rows, i, iterate.theta))
+        error = _error(rows, i, iterate.theta)
+        loss, excess = row_terms(rows.program, rows.squared, i, iterate.beta[i], error)
         total_loss += loss
         total_excess += excess
     return total_loss, total_excess
@@ -296,7 +253,7 @@ def _run_epochs(
             i = order[k]
             _fetch_row(rows.X, order[min(k + 1, active - 1)])
             error = _error(rows, i, theta)
-            excess += _terms(rows, i, beta[i], error)[1]
+            excess += row_terms(rows.program, rows.squared, i, beta[i], error)[1]
             best, violation, hold = _best_beta(rows, i, beta[i], error)
             work += _ROW_WORK + int(np.int64(rows.X.indptr[i + 1] - rows.X.indptr[i]))
             if violation:

@@ -10,12 +10,12 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.data.blocks import Blocks
 from truefit.data.design import MemoryDesign
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm import forms
 from truefit.solvers.linear_svm.attempt import Attempt, attempt_of
 from truefit.solvers.linear_svm.blocks import HingeBlock
 from truefit.solvers.linear_svm.certificate import ROUNDING, Dual
 from truefit.solvers.linear_svm.forms import Form
-from truefit.solvers.linear_svm.hinges import Hinges
 from truefit.solvers.linear_svm.interior_point import (
     MOST_STEPS,
     Path,

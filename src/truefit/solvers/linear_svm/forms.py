@@ -12,9 +12,9 @@ from truefit.compute.matrices import dense
 from truefit.data.centring import Centring
 from truefit.data.design import MemoryDesign
 from truefit.data.memory import design_of
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.attempt import Attempt
 from truefit.solvers.linear_svm.certificate import ROUNDING
-from truefit.solvers.linear_svm.hinges import Hinges
 from truefit.solvers.linear_svm.problem import Problem, program_of
 from truefit.solvers.points import to_csr
 

@@ -1,4 +1,4 @@
-"""The predictor-corrector method of Mehrotra (1992), for the sum of hinges in `hinges.py`.
+"""The predictor-corrector method of Mehrotra (1992), for the sum of hinges in `solvers/hinges.py`.
 
 A step costs one weighted Gram matrix (Ferris and Munson 2002), and the number of steps hardly
 depends on scaling, offset or C. The last steps cross over to the active set, so that alphas come
@@ -14,9 +14,9 @@ from numba.extending import overload, register_jitable
 from truefit.compute.compile import JIT_OPTIONS, Array, compiled
 from truefit.data.blocks import Blocks, ThreadBlocks
 from truefit.data.design import MemoryDesign
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.blocks import HingeBlock, MergedBlocks, thread_blocks
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
-from truefit.solvers.linear_svm.hinges import Hinges
 from truefit.solvers.linear_svm.problem import AIM
 from truefit.solvers.linear_svm.sweeps import Phase, System, Totals, Workspace, sweep
 

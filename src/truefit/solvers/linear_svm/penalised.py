@@ -13,14 +13,17 @@ import numpy as np
 from scipy import sparse
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import Matrix, is_sparse
+from truefit.compute.matrices import Matrix, dense, is_sparse
 from truefit.data.memory import design_of
 from truefit.solvers.glm import solve as glm
 from truefit.solvers.glm.problem import Problem as SmoothProblem
+from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm import solve as linear
-from truefit.solvers.linear_svm.coordinate_ascent import Ascent, ascend
+from truefit.solvers.linear_svm.coordinate_ascent import ascend
 from truefit.solvers.linear_svm.interior_point import MOST_STEPS
+from truefit.solvers.linear_svm.primal import Primal
 from truefit.solvers.linear_svm.problem import Problem, program_of
+from truefit.solvers.linear_svm.products import sparse_is_cheaper
 from truefit.solvers.linear_svm.squared import SquaredExcess
 from truefit.solvers.linear_svm.wide import shrinkage
 from truefit.solvers.points import Points, to_csr
@@ -44,6 +47,14 @@ class Features:
     @property
     def X(self) -> Matrix:
         return self.points.X
+
+    @cached_property
+    def by_rows(self) -> Matrix:
+        """In the form whose rows are quickest to visit."""
+        rows, columns = self.X.shape
+        if sparse_is_cheaper(self.points.filled.sum() / rows, columns):
+            return to_csr(self.X)
+        return dense(self.X)
 
     @cached_property
     def factors(self) -> Array | None:
@@ -74,6 +85,13 @@ class PenalisedProblem:
     def free(self) -> Problem:
         """The same rows, with a free intercept."""
         return Problem(design_of(self.features.X, self.targets, self.costs), self.epsilon)
+
+    @cached_property
+    def primal(self) -> Primal:
+        features = self.features
+        program = program_of(self.free.design.gather(), self.epsilon)
+        shift = np.zeros(features.X.shape[1])
+        return Primal(features.by_rows, program, shift, self.squared, features.intercept_scaling)
 
 
 def _bordered(X: Matrix, constant: float, below: Array) -> Matrix:
@@ -106,11 +124,19 @@ def _trial_ascent(problem: PenalisedProblem) -> Result[Coefficients] | None:
 
 
 def _ascend(problem: PenalisedProblem, most_passes: int) -> Result[Coefficients]:
-    features = problem.features
-    X = to_csr(features.X) if problem.free.is_mostly_zero else features.X
-    program = program_of(problem.free.design.gather(), problem.epsilon)
-    ascent = Ascent(X, program, problem.squared, features.intercept_scaling, features.factors)
-    return ascend(ascent, most_passes)
+    return ascend(problem.primal, problem.features.factors, most_passes)
+
+
+def _suits_finite_newton(problem: PenalisedProblem) -> bool:
+    rows, columns = problem.features.X.shape
+    too_tall = not problem.squared and rows > linear.MOST_NEWTON_ROWS
+    return columns <= newton.MOST_COLUMNS and not too_tall
+
+
+def _finite_newton(problem: PenalisedProblem) -> Result[Coefficients] | None:
+    minimise = newton.minimise_l1 if problem.l1 else newton.minimise_l2
+    found = minimise(problem.primal, problem.max_iter)
+    return found if found.status is Status.SOLVED else None
 
 
 def _newton(problem: PenalisedProblem) -> Result[Coefficients]:
@@ -150,6 +176,7 @@ def _pinned(problem: PenalisedProblem) -> Result[Coefficients]:
 
 ROUTES: tuple[Route[PenalisedProblem, Coefficients], ...] = (
     Route("trial coordinate ascent", _suits_trial, _trial_ascent),
+    Route("finite Newton", _suits_finite_newton, _finite_newton),
     Route("Newton", lambda problem: problem.squared, _newton),
     Route("pinned intercept", lambda problem: linear.is_in_reach(problem.free), _pinned),
     Route(

@@ -18,7 +18,7 @@ from truefit.data.blocks import Blocks
 from truefit.data.centring import SAMPLE_ROWS, measure
 from truefit.data.design import Design, MemoryDesign
 from truefit.data.memory import design_of
-from truefit.solvers.linear_svm.products import dense_cost, sparse_cost
+from truefit.solvers.linear_svm.products import sparse_is_cheaper
 from truefit.solvers.points import Points
 from truefit.solvers.program import Program, Settings, classification, regression
 
@@ -85,7 +85,7 @@ class Problem:
         """Whether a step of the interior-point method is cheaper on sparse rows."""
         X = self.sample.X
         filled = (X.nnz if is_sparse(X) else np.count_nonzero(X)) / self.sample.rows
-        return sparse_cost(filled + 1) < dense_cost(self.design.columns + 1)
+        return sparse_is_cheaper(filled, self.design.columns)
 
     @cached_property
     def shift(self) -> Array:

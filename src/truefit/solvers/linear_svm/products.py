@@ -17,8 +17,8 @@ from truefit.data.design import MemoryDesign
 _CHUNK = 512  # rows whose running sums stay in L1
 _THREAD_VALUES = 1 << 19
 _GATHERED = 64  # rows that are turned into columns at a time
-_NO_VALUES = frozen(np.empty(0))
-_NOT_SPARSE = CSR(_NO_VALUES, frozen(np.empty(0, np.uint32)), frozen(np.empty(0, np.uint64)))
+NO_VALUES = frozen(np.empty(0))
+NOT_SPARSE = CSR(NO_VALUES, frozen(np.empty(0, np.uint32)), frozen(np.empty(0, np.uint64)))
 
 
 class Features(NamedTuple):
@@ -31,8 +31,8 @@ class Features(NamedTuple):
     def of(cls, Z: Matrix) -> "Features":
         rows, columns = Z.shape
         if is_sparse(Z):
-            return cls(Strided(_NO_VALUES, rows, columns, 1, rows), csr_arrays(Z))
-        return cls(Strided(frozen(Z.T).reshape(-1), rows, columns, 1, rows), _NOT_SPARSE)
+            return cls(Strided(NO_VALUES, rows, columns, 1, rows), csr_arrays(Z))
+        return cls(Strided(frozen(Z.T).reshape(-1), rows, columns, 1, rows), NOT_SPARSE)
 
 
 def dense_cost(columns: int) -> float:
@@ -42,6 +42,11 @@ def dense_cost(columns: int) -> float:
 
 def sparse_cost(filled: float) -> float:
     return 60 + 6 * filled + 0.6 * filled**2
+
+
+def sparse_is_cheaper(filled: float, columns: int) -> bool:
+    """For rows that have so many values that are not zero."""
+    return bool(sparse_cost(filled + 1) < dense_cost(columns + 1))
 
 
 def product_spans(design: MemoryDesign) -> list[slice]:

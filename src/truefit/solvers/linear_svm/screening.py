@@ -13,7 +13,7 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.threads import checkpoint, parallel_map
 from truefit.data.design import MemoryDesign
-from truefit.solvers.linear_svm.hinges import Hinges
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.interior_point import Path, PathEnd, minimise
 from truefit.solvers.linear_svm.products import product_spans
 

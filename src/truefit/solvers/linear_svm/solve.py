@@ -1,14 +1,16 @@
 """The routes to a linear support vector machine. A result's certificate is its duality gap."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from truefit.compute.matrices import Matrix, is_sparse
-from truefit.data.centring import Centring
-from truefit.data.memory import design_of
+from truefit.compute.matrices import Matrix, dense, is_sparse
+from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.attempt import attempt_of
-from truefit.solvers.linear_svm.coordinate_ascent import Ascent, ascend
+from truefit.solvers.linear_svm.coordinate_ascent import ascend
 from truefit.solvers.linear_svm.driver import is_tall, solve_with_retries
 from truefit.solvers.linear_svm.forms import Form, row_space
+from truefit.solvers.linear_svm.primal import Primal
 from truefit.solvers.linear_svm.problem import Problem, program_of
 from truefit.solvers.linear_svm.screening import minimise_screened
 from truefit.solvers.linear_svm.wide import shrinkage, solve_by_smo
@@ -26,6 +28,10 @@ TRIAL_PASSES = 150
 _PASSES_BEFORE_SMO = 5000  # and one more for each row, since SMO's time grows with their square
 _SEPARATED = 4  # standard deviations from each class to the boundary
 _LEAST_SAMPLED = 8  # rows of each class, to judge that by
+_COLUMNS_PER_STIFFNESS = 100  # at which coordinate ascent and Newton's method take as long
+_LEAST_NEWTON_ROWS = 250  # on fewer the interior-point method is as quick, and its digits are exact
+MOST_NEWTON_ROWS = 250_000  # past this, screening is quicker
+_FREE = 0.01  # of the largest beta: one so far from its bounds fixes the intercept
 _GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
 
 
@@ -80,13 +86,21 @@ def _suits_either(problem: Problem) -> bool:
 
 
 def suits_ascent(problem: Problem) -> bool:
-    """Coordinate ascent is quickest on text, and where few rows come near the margin."""
+    """Coordinate ascent is quickest on text, on short rows, and where few near the margin."""
     if not problem.in_memory or problem.design.columns <= _FEW_COLUMNS:
         return False
     design = problem.design.gather()
+    if _COLUMNS_PER_STIFFNESS * _stiffness(problem) <= design.columns:
+        return True
     if is_narrow(design.X, design.rows):
         return problem.epsilon is None and _looks_separated(problem)
     return problem.is_mostly_zero
+
+
+def _stiffness(problem: Problem) -> float:
+    """1 + C |x|², to which the epochs are proportional (Shalev-Shwartz and Zhang 2013)."""
+    sample = problem.sample
+    return float(1 + sample.squares(sample.row_weights).sum() / sample.rows)
 
 
 def _looks_separated(problem: Problem) -> bool:
@@ -103,28 +117,51 @@ def _looks_separated(problem: Problem) -> bool:
     return bool(high.mean() - low.mean() > _SEPARATED * (high.std() + low.std()))
 
 
-def _coordinate_ascent(problem: Problem) -> Result[Coefficients] | None:
+def _primal_of(problem: Problem) -> Primal:
     design = problem.design.gather()
-    X = to_csr(design.X) if problem.is_mostly_zero else design.X
-    if problem.shift.any():
-        X = (
-            design_of(X, design.y)
-            .centred(Centring(problem.shift, np.ones(design.columns)))
-            .matrix()
-        )
     program = program_of(design, problem.epsilon)
-    program = program._replace(targets=program.targets - problem.level)
-    limit = problem.settings.max_iter
-    passes = TRIAL_PASSES if is_in_reach(problem) else _PASSES_BEFORE_SMO + design.rows
-    ascent = Ascent(X, program, factors=shrinkage(problem.points))
-    found = ascend(ascent, passes if limit < 0 else min(passes, limit))
-    if found.status is not Status.SOLVED or 0 <= limit < found.iterations:
+    return Primal(
+        to_csr(design.X) if problem.is_mostly_zero else dense(design.X),
+        program._replace(targets=program.targets - problem.level),
+        problem.shift,
+    )
+
+
+def _proved(problem: Problem, found: Result[Coefficients]) -> Result[Coefficients] | None:
+    """The problem's result from that of its `Primal`, if the stricter certificate bears it out."""
+    if found.status is not Status.SOLVED or 0 <= problem.settings.max_iter < found.iterations:
         return None
     beta, intercept, weights, _ = found.answer
     assert weights is not None
     intercept += problem.level - float(problem.shift @ weights)
     attempt = attempt_of(problem, beta, weights, intercept, found.iterations, found.status)
     return attempt.result if attempt.is_proved else None
+
+
+def _coordinate_ascent(problem: Problem) -> Result[Coefficients] | None:
+    limit = problem.settings.max_iter
+    rows = problem.design.gather().rows
+    passes = TRIAL_PASSES if is_in_reach(problem) else _PASSES_BEFORE_SMO + rows
+    passes = passes if limit < 0 else min(passes, limit)
+    return _proved(problem, ascend(_primal_of(problem), shrinkage(problem.points), passes))
+
+
+def _suits_newton(problem: Problem) -> bool:
+    if not problem.in_memory:
+        return False
+    design = problem.design.gather()
+    narrow = design.columns <= newton.MOST_COLUMNS
+    return narrow and _LEAST_NEWTON_ROWS <= design.rows <= MOST_NEWTON_ROWS
+
+
+def _newton(problem: Problem) -> Result[Coefficients] | None:
+    """It gives up where a range of intercepts is optimal, since it does not find the middle one."""
+    primal = _primal_of(problem)
+    found = newton.minimise_l2(primal, problem.settings.max_iter)
+    beta = primal.feasible(found.answer.beta)
+    if primal.room(beta).max() <= _FREE * np.abs(beta).max():
+        return None
+    return _proved(problem, replace(found, answer=found.answer._replace(beta=beta)))
 
 
 def _flat_line(problem: Problem) -> Result[Coefficients]:
@@ -168,6 +205,7 @@ ROUTES: list[Route[Problem, Coefficients]] = [
     Route("coordinate ascent", suits_ascent, _coordinate_ascent),
     Route("trial SMO", _suits_either, _trial_smo),
     Route("row space", _has_few_rows, _in_row_space),
+    Route("finite Newton", _suits_newton, _newton),
     Route("screening", lambda problem: is_tall(problem) and _has_few_columns(problem), _screened),
     Route("interior point", _has_few_columns, _interior_point),
     Route("proximal SMO", always, _proximal_smo),

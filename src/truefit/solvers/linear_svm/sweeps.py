@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from truefit.compute.compile import REORDER, Array, subroutine
-from truefit.solvers.linear_svm.hinges import Hinges
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.products import Features, add_gram, add_transposed, multiply
 
 _FINITE = (*REORDER, "nnan", "ninf", "arcp")

@@ -1,0 +1,193 @@
+"""Newton's method for the problem of `primal.py`, on the steps of `quadratic.py`.
+
+A squared loss is piecewise quadratic already. A hinge becomes so in the augmented Lagrangian (Yan
+and Li 2020, "An efficient augmented Lagrangian method for support vector machine"), which rounds
+its kink over a width of 1 / sigma. Each time that problem is nearly solved, the betas become the
+centres of the next one, and sigma grows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from truefit.compute.compile import Array, compiled, subroutine
+from truefit.compute.threads import checkpoint
+from truefit.solvers.lasso.active_set import minimise_quadratic
+from truefit.solvers.linear_svm.cholesky import factorise, substitute
+from truefit.solvers.linear_svm.primal import GOAL, Primal
+from truefit.solvers.linear_svm.quadratic import (
+    SQUARED_SIGMA,
+    State,
+    advance,
+    fill_hessian,
+    follow_errors,
+    shed_rounding,
+    sum_terms,
+)
+from truefit.solvers.program import Coefficients
+from truefit.solvers.result import Result, Status
+
+MOST_COLUMNS = 512  # past this the factorisations cost more than the other methods do
+
+_MOST_STEPS = 250
+_FINE_GOAL = 1e-11  # at `GOAL` the values have three digits, and the rest cost a few steps
+_VALUES_PER_CALL = 1 << 27  # that are read between chances for Ctrl-C
+_FIRST_SIGMA = 0.5  # over the size of a typical target
+_GROWTH = 3.0  # of sigma; more means fewer problems, with more steps for each
+_ROUGHNESS = 0.1  # of the hinges' gap: a smaller decrement ends the work on one sigma
+_PROHIBITIVE = 1e200  # an L1 penalty for an intercept that must stay at zero
+_ROUNDING = 1e-24  # of the objective: a smaller decrement is noise
+_L1_FALL = 0.3  # of the penalty in each step, on its way down to the real one
+_L1_CURVATURE = 1e-12  # of each column's over all the rows, since the free ones may be too few
+
+
+class _Aim(NamedTuple):
+    penalty: float  # on the intercept, 1 / s²: 0 if it is free, and infinite if there is none
+    unit: float  # the size of a typical target
+
+
+def minimise_l2(problem: Primal, max_iter: int) -> Result[Coefficients]:
+    """A negative `max_iter` leaves only the method's own limit."""
+    most_steps = _MOST_STEPS if max_iter < 0 else min(max_iter, _MOST_STEPS)
+    state = State.at_zero(problem)
+    scaling = problem.intercept_scaling
+    penalty = 0.0 if scaling is None else 1 / scaling / scaling if scaling else np.inf
+    unit = 1.0 if problem.squared else float(np.abs(state.errors).mean()) or 1.0
+    aim = _Aim(penalty, unit)
+    sigma = SQUARED_SIGMA if problem.squared else _FIRST_SIGMA / unit
+    hessian, factor = np.empty((2, len(state.theta), len(state.theta)))
+    steps = 0
+    while True:
+        checkpoint()
+        allowed = min(most_steps - steps, _VALUES_PER_CALL // (problem.X.size + factor.size) + 1)
+        taken, sigma, gap = _descend(state, aim, sigma, allowed, hessian, factor)
+        steps += taken
+        if taken < allowed or steps >= most_steps:
+            return _result(state, gap, steps, most_steps)
+
+
+def _result(state: State, gap: float, steps: int, most_steps: int) -> Result[Coefficients]:
+    status = Status.OUT_OF_ITERATIONS if steps >= most_steps else Status.STALLED
+    answer = Coefficients(state.beta, float(state.theta[-1]), state.theta[:-1])
+    return Result(answer, Status.SOLVED if gap <= GOAL else status, gap, steps)
+
+
+@compiled()
+def _descend(
+    state: State, aim: _Aim, sigma: float, allowed: int, hessian: Array, factor: Array
+) -> tuple[int, float, float]:
+    """Returns the steps taken, sigma, and the relative duality gap."""
+    steps = 0
+    while True:
+        follow_errors(state, sigma)
+        objective, excess, residual = _measure(state, aim)
+        if steps == allowed or not excess + residual > _FINE_GOAL * objective:
+            break
+        decrement, curvature = _find_direction(state, aim, sigma, hessian, factor)
+        if not state.squared and excess > max(decrement / _ROUGHNESS, _FINE_GOAL * objective / 2):
+            for i in range(len(state.beta)):
+                state.centres[i] = state.beta[i]
+            sigma *= _GROWTH
+            follow_errors(state, sigma)
+            decrement, curvature = _find_direction(state, aim, sigma, hessian, factor)
+        elif not decrement > _ROUNDING * objective:
+            break
+        advance(state, sigma, decrement, curvature, np.inf)
+        steps += 1
+    shed_rounding(state)
+    objective, excess, residual = _measure(state, aim)
+    return steps, sigma, abs(excess + residual) / (objective + 1e-300)
+
+
+@compiled()
+def _measure(state: State, aim: _Aim) -> tuple[float, float, float]:
+    """The objective, and the parts of the duality gap that are due to the rows and to theta."""
+    theta, pull = state.theta, state.sums.pull
+    objective, excess = sum_terms(state)
+    residual = 0.0
+    for j in range(len(theta) - 1):
+        objective += theta[j] ** 2 / 2
+        residual += (theta[j] - pull[j]) ** 2 / 2
+    if aim.penalty == 0:
+        residual += abs(pull[-1]) * (abs(theta[-1]) + aim.unit)
+    elif aim.penalty < np.inf:
+        objective += aim.penalty * theta[-1] ** 2 / 2
+        residual += (aim.penalty * theta[-1] - pull[-1]) ** 2 / (2 * aim.penalty)
+    return objective, excess, residual
+
+
+@compiled()
+def _find_direction(
+    state: State, aim: _Aim, sigma: float, hessian: Array, factor: Array
+) -> tuple[float, float]:
+    """Returns the squared Newton decrement, and the penalty's curvature along the direction."""
+    direction = state.direction
+    last = len(direction) - 1
+    fill_hessian(state.sums, sigma, hessian)
+    hessian[last, last] += aim.penalty
+    if hessian[last, last] == 0:  # nothing holds the intercept, so the line search will place it
+        hessian[last, last] = sigma * max(state.program.high[0], -state.program.low[0])
+    factorise(hessian, factor)
+    for j in range(len(direction)):
+        direction[j] = state.sums.pull[j] - _penalty(aim, j, last) * state.theta[j]
+    substitute(factor, direction)
+    decrement = curvature = 0.0
+    for j in range(len(direction)):
+        decrement += direction[j] * (state.sums.pull[j] - _penalty(aim, j, last) * state.theta[j])
+        curvature += _penalty(aim, j, last) * direction[j] ** 2
+    return decrement, curvature
+
+
+@subroutine()
+def _penalty(aim: _Aim, j: int, last: int) -> float:
+    if j < last:
+        return 1.0
+    return aim.penalty if aim.penalty < np.inf else 0.0  # the intercept then stays at zero
+
+
+def minimise_l1(problem: Primal, max_iter: int) -> Result[Coefficients]:
+    """A squared loss with the penalty |w|_1 + |b / s|. Each step is a lasso on the Hessian.
+
+    The penalty starts large, since otherwise separable classes bring in every column at first.
+    """
+    most_steps = min(max_iter, _MOST_STEPS)
+    state = State.at_zero(problem)
+    theta, pull, direction = state.theta, state.sums.pull, state.direction
+    l1 = np.ones(len(theta))
+    l1[-1] = 1 / problem.intercept_scaling if problem.intercept_scaling else _PROHIBITIVE
+    follow_errors(state, SQUARED_SIGMA)
+    ridge = np.diag(_L1_CURVATURE * state.sums.added.diagonal()[: len(theta)])
+    hessian = np.zeros_like(ridge)
+    alpha = float(np.abs(pull).max())
+    for steps in range(most_steps + 1):
+        objective, gap = _measure_l1(state, l1)
+        if steps == most_steps or not gap > _FINE_GOAL:
+            break
+        alpha = max(alpha * _L1_FALL, 1.0)
+        penalty = alpha * l1
+        fill_hessian(state.sums, SQUARED_SIGMA, hessian)
+        least = minimise_quadratic(hessian + ridge, -pull, penalty, theta)
+        direction[:] = least - theta
+        decrement = pull @ direction - penalty @ (np.abs(least) - np.abs(theta))
+        if decrement > _ROUNDING * objective:
+            advance(state, SQUARED_SIGMA, decrement, 0.0, 1.0)
+            follow_errors(state, SQUARED_SIGMA)
+        elif alpha == 1:
+            break
+    shed_rounding(state)
+    return _result(state, _measure_l1(state, l1)[1], steps, most_steps)
+
+
+@compiled()
+def _measure_l1(state: State, l1: Array) -> tuple[float, float]:
+    """The objective, and the relative gap to the betas scaled down until they are feasible."""
+    theta, pull = state.theta, state.sums.pull
+    loss, _ = sum_terms(state)
+    penalty = work = 0.0
+    scale = 1.0
+    for j in range(len(theta)):
+        penalty += l1[j] * abs(theta[j])
+        work += theta[j] * pull[j]
+        scale = min(scale, l1[j] / abs(pull[j]))
+    excess = penalty - scale * work + (1 - scale) ** 2 * loss
+    return loss + penalty, abs(excess) / (loss + penalty + 1e-300)
