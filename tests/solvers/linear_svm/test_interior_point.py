@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.solvers.linear_svm import naive
 from truefit.data.blocks import ThreadBlocks
 from truefit.data.memory import design_of
+from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm import driver, screening
 from truefit.solvers.linear_svm.blocks import HingeBlock
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
 from truefit.solvers.linear_svm.forms import Form, around_margin
-from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm.interior_point import Path, minimise, minimise_blocks
 from truefit.solvers.linear_svm.problem import Problem
 from truefit.solvers.linear_svm.sweeps import Phase
