@@ -1,10 +1,28 @@
 """Sentences that name an option: as a keyword in Python, and as a flag on the command line."""
 
+import re
 import shlex
+import sys
 from dataclasses import dataclass
 from typing import Self
 
 from truefit.phrases import plain
+
+
+def shell_word(text: str) -> str:
+    """One argument as it is typed here: for cmd.exe on Windows, and otherwise for a POSIX shell."""
+    return _cmd_word(text) if sys.platform == "win32" else shlex.quote(text)
+
+
+def _cmd_word(text: str) -> str:
+    """Quotes hide all from cmd.exe but %NAME%, whose first sign is escaped outside them.
+
+    The program's C runtime then reads "" as a quote, and halves the backslashes before a quote.
+    """
+    if re.fullmatch(r"[\w+./:\\-]+", text):
+        return text
+    parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part) for part in re.split("%(?=.*%)", text))
+    return "^%".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
 @dataclass(frozen=True)
@@ -29,7 +47,7 @@ class Option:
         if self.value is None or self.value is True:
             return f"--{name}"
         text = plain(self.value)
-        return f"--{name}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+        return f"--{name}{'=' if text.startswith('-') else ' '}{shell_word(text)}"
 
 
 class Advice(str):

@@ -1,10 +1,9 @@
 """The command, or the Python call, that repeats a fit."""
 
 import os
-import shlex
 from dataclasses import fields
 
-from truefit.advice import Option
+from truefit.advice import Option, shell_word
 from truefit.model.options import FitOptions
 from truefit.tables import ReadOptions
 
@@ -15,7 +14,7 @@ def describe_run(source: object, target: str, options: FitOptions, reading: Read
     if not (isinstance(source, str | os.PathLike) and isinstance(options.test, str | None)):
         keywords = [f"{name}={_in_python(value)}" for name, value in given.items()]
         return f"truefit.fit({', '.join([_in_python(source), *keywords])})"
-    words = ["truefit", "fit", shlex.quote(os.fspath(source))]
+    words = ["truefit", "fit", shell_word(os.fspath(source))]
     for name, value in given.items():
         words += [_flag(name, each) for each in (value if isinstance(value, tuple) else [value])]
     return " ".join(words)

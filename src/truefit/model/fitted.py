@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Unpack
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,8 @@ from truefit.model.prediction.intervals import prediction_intervals
 from truefit.model.prediction.new_rows import Reader
 from truefit.model.storage.archive import write_archive
 from truefit.model.target import Label
-from truefit.tables import ReadOptions, Table, atomic_write, load_table
+from truefit.tables import Table, atomic_write, load_table
+from truefit.tables.keywords import ReadKeywords, read_options
 
 FILE_NAME = "model.truefit"
 
@@ -153,7 +154,7 @@ class Model:
         return CutOff.restored(self.family.predictor(self.arrays))
 
     @documented(_PASSAGES)
-    def predict(self, rows: object, **reading: Any) -> Array:
+    def predict(self, rows: object, **reading: Unpack[ReadKeywords]) -> Array:
         """Predict new rows.
 
         Parameters
@@ -176,7 +177,7 @@ class Model:
         return self._decoded(np.concatenate(made))
 
     @documented(_PASSAGES)
-    def predict_table(self, rows: object, **reading: Any) -> pd.DataFrame:
+    def predict_table(self, rows: object, **reading: Unpack[ReadKeywords]) -> pd.DataFrame:
         """Predict new rows, and say how far to trust each prediction.
 
         Parameters
@@ -268,12 +269,12 @@ class Model:
         numbers = used.to_numpy(np.float64)
         return numbers if np.isfinite(numbers).all() else None
 
-    def _table(self, rows: object, reading: dict[str, Any]) -> Table:
+    def _table(self, rows: object, reading: ReadKeywords) -> Table:
         rows = rows.to_dict() if isinstance(rows, pd.Series) else rows
         if isinstance(rows, Mapping) and not any(map(np.ndim, rows.values())):
             rows = [rows]
         rows = pd.DataFrame(rows) if isinstance(rows, list | Mapping) else rows
-        return load_table(rows, self.reader.options(ReadOptions(**reading)))
+        return load_table(rows, self.reader.options(read_options(reading)))
 
     def _batches(self, table: Table) -> list[pd.DataFrame]:
         frame = self.reader.typed(table, self.preparation.kinds, self.target)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from truefit.evaluation import Evaluation
 from truefit.evaluation.decisions import cutoff_table, lead_with_rare_class
@@ -21,7 +21,7 @@ from truefit.model.features.preparation import Preparation
 from truefit.model.files.placement import needs_cluster
 from truefit.model.fitted import Model
 from truefit.model.interface.predictor import Arrays
-from truefit.model.options import FitOptions
+from truefit.model.options import Distribution, FitOptions, ModelName, Task, with_options_help
 from truefit.model.pipeline.backend import Backend, Progress
 from truefit.model.pipeline.choice import most_chosen
 from truefit.model.pipeline.dataset import Dataset
@@ -29,14 +29,37 @@ from truefit.model.pipeline.memory import InMemory
 from truefit.model.pipeline.recipe import Trained, list_candidates
 from truefit.model.prediction import dependences
 from truefit.model.prediction.intervals import interval_arrays
+from truefit.model.target import Label
 from truefit.prose import notes
 from truefit.tables import ReadOptions
+from truefit.tables.keywords import Columns, ReadKeywords, read_options
 
 _DEPENDENCE_ROWS = 5000
 
 
+@with_options_help
 def fit(
-    source: object, target: str | int, *, progress: Progress | None = None, **options: Any
+    source: object,
+    target: str | int,
+    *,
+    model: ModelName = "auto",
+    family: Distribution | None = None,
+    weight: str | int | None = None,
+    drop: Columns = (),
+    keep: Columns = (),
+    group: str | int | None = None,
+    time: str | int | None = None,
+    test: object = None,
+    folds: int = FitOptions.folds,
+    cutoff: float | None = None,
+    scheduler: str | None = None,
+    task: Task | None = None,
+    metric: str | None = None,
+    threshold: float | None = None,
+    positive: Label | None = None,
+    seed: int = FitOptions.seed,
+    progress: Progress | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Model:
     """Fit a model that predicts one column of a table from the others, and score it.
 
@@ -46,11 +69,12 @@ def fit(
         The table, or a file, folder or glob as `read_table` takes it.
     target : str or int
         The column to predict: its name, its position from 1, "first" or "last".
+    {fitting}
+    {scoring}
     progress : callable, optional
         Called with the number of fits that are done, and the number in all.
-    **options
-        The flags of `truefit fit` as keywords, such as `model`, `drop` or `missing`. They are
-        described by `truefit.model.FitOptions` and `truefit.tables.ReadOptions`.
+    **reading
+        The keywords of `read_table`, such as `sheet` or `missing`.
 
     Returns
     -------
@@ -69,10 +93,11 @@ def fit(
     >>> model.task, round(model.evaluation.scores["r2"].value, 1)
     ('regression', 0.5)
     """
-    of_reading = options.keys() & {each.name for each in fields(ReadOptions)}
-    reading = ReadOptions(**{name: options.pop(name) for name in of_reading})
-    with open_backend(source, target, FitOptions(**options), reading) as backend:
-        return fit_model(backend, source, reading, progress or (lambda done, total: None))
+    given = locals()
+    options = FitOptions(**{each.name: given[each.name] for each in fields(FitOptions)})
+    how_to_read = read_options(reading)
+    with open_backend(source, target, options, how_to_read) as backend:
+        return fit_model(backend, source, how_to_read, progress or (lambda done, total: None))
 
 
 @contextmanager

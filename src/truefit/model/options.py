@@ -40,8 +40,35 @@ _PASSAGES = {
         Of two classes, the one that precision, recall and F1 are about; by default the last.
     seed
         Seeds the folds, the samples and the intervals.
-    """
+    """,
+    "fitting": """
+    model
+        The kind of model; auto takes the simplest that no other clearly beats.
+    family
+        How a quantity varies: poisson for counts and rates, gamma for positive amounts, tweedie
+        for amounts that are often zero. These have the log link. By default, auto finds the link.
+    weight
+        A column that says how much each row counts, in the fit and in the scores.
+    drop
+        Columns to leave out.
+    keep
+        Columns to use as they are, although they look like identifiers, codes or free text.
+    group
+        A column, such as a patient, whose rows are never split between training and test.
+    time
+        A column that orders the rows, so that each fold is predicted from earlier rows alone.
+    test
+        A second table to score on, in place of cross-validation.
+    folds
+        How many folds to cross-validate on.
+    cutoff
+        Of two classes, the probability from which the positive one is predicted; by default 0.5,
+        or the best for a metric such as f1 or balanced_accuracy.
+    scheduler
+        Fit the files on a cluster: its Dask scheduler's address, or local to start one.
+    """,
 }
+with_options_help = documented(_PASSAGES)
 
 
 class ModelError(ValueError):
@@ -57,7 +84,7 @@ class ModelError(ValueError):
         super().__init__(Advice(*parts))
 
 
-@documented(_PASSAGES)
+@with_options_help
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
     """How to judge predictions.
@@ -92,7 +119,7 @@ class ScoreOptions:
         return (self.metric or "").strip().lower().replace("-", "_").replace("²", "2")
 
 
-@documented(_PASSAGES)
+@with_options_help
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(ScoreOptions):
     """How to fit and judge a model.
@@ -100,30 +127,7 @@ class FitOptions(ScoreOptions):
     Parameters
     ----------
     {scoring}
-    model
-        The kind of model; auto takes the simplest that no other clearly beats.
-    family
-        How a quantity varies: poisson for counts and rates, gamma for positive amounts, tweedie
-        for amounts that are often zero. These have the log link. By default, auto finds the link.
-    weight
-        A column that says how much each row counts, in the fit and in the scores.
-    drop
-        Columns to leave out.
-    keep
-        Columns to use as they are, although they look like identifiers, codes or free text.
-    group
-        A column, such as a patient, whose rows are never split between training and test.
-    time
-        A column that orders the rows, so that each fold is predicted from earlier rows alone.
-    test
-        A second table to score on, in place of cross-validation.
-    folds
-        How many folds to cross-validate on.
-    cutoff
-        Of two classes, the probability from which the positive one is predicted; by default 0.5,
-        or the best for a metric such as f1 or balanced_accuracy.
-    scheduler
-        Fit the files on a cluster: its Dask scheduler's address, or local to start one.
+    {fitting}
     """
 
     model: ModelName = "auto"
