@@ -1,5 +1,7 @@
 """What `fit` says that it learnt, tried and got wrong, on tables whose structure is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,8 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import truefit
 from tests.samples import TOWNS, blobs, homes
+from truefit.model.explanation.learnt import Effect, Pair
+from truefit.report.effects import about_pair, extremes
 from truefit.report.terminal import describe_fit
 from truefit.report.verdict import verdict
 
@@ -69,8 +73,8 @@ def test_a_test_table_leaves_effects_their_bands():
 def test_a_reloaded_model_still_says_that_its_rows_were_weighted(line, tmp_path):
     frame = homes().assign(share=np.arange(200) % 3 + 1)
     truefit.fit(frame, "price", model="linear", weight="share").save(tmp_path / "m")
-    assert "200 weighted rows" in describe_fit(truefit.load(tmp_path / "m"))
-    assert "weighted" not in describe_fit(line)
+    assert "goes by the rows' weights" in describe_fit(truefit.load(tmp_path / "m"))
+    assert "weight" not in describe_fit(line)
 
 
 def test_a_column_that_is_nearly_always_zero_does_not_lead():
@@ -89,6 +93,21 @@ def test_a_pair_is_found_and_worded_and_the_losers_are_listed():
     tried = {each.model: each for each in model.candidates}
     assert [name for name in tried if tried[name].chosen] == ["interactions"]
     assert tried["linear"].reason == tried["additive"].reason == "clearly worse"
+
+
+def test_a_pair_of_classes_names_its_class_and_splits_at_a_round_value():
+    values = [[0.1, 0.1, 0.1], [0.7, 0.7, 0.4]]
+    pair = Pair("deck", "sex", 0.1, "number", [1.0, 2.0, 3.0], [9, 9, 9], ["m", "f"], values, "yes")
+    assert about_pair(pair) == (
+        '"sex" at f rather than m adds 60.0 points to the chance of "yes" where "deck" is below 3, '
+        "and 30.0 points from there on."
+    )
+
+
+def test_extremes_admit_a_rare_level_and_a_band_that_holds_a_flat_line():
+    effect = Effect("cabin", 1, "category", ["A", "B"], [10, 20], [9, 12], [11, 28], [500, 4])
+    assert extremes(effect) == "10.00 for A, 20.00 for the 4 rows of B"
+    assert extremes(replace(effect, low=[9, 10.5])).endswith(" (uncertain)")
 
 
 def test_columns_that_multiply_are_no_pair():
@@ -271,7 +290,7 @@ def test_effects_average_over_the_rows_by_their_weights():
     age = next(each for each in model.effects if each.column == "age")
     mean = np.average(frame.cost, weights=frame.w)
     assert np.average(age.values, weights=age.rows) == pytest.approx(mean, rel=0.05)
-    assert "600 weighted rows" in describe_fit(model)
+    assert "goes by the rows' weights" in describe_fit(model)
 
 
 def test_a_row_that_makes_most_of_the_error_is_a_finding(line):

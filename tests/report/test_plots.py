@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
+import truefit
 from truefit import evaluate, plots, score_predictions
 from truefit.evaluation import Evaluation
 from truefit.linear_model import LinearRegression
@@ -162,3 +163,12 @@ def test_the_names_of_many_classes_cover_no_curve(plot, ax):
     result = evaluate(GaussianNB(), X, pd.qcut(y, 8, labels=False))
     plot(result, ax)
     assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
+
+
+def test_the_strip_shows_no_rows_in_a_gap(ax):
+    level = np.append(np.zeros(40), np.linspace(10, 12, 160))
+    noise = np.random.default_rng(0).normal(size=200)
+    model = truefit.fit(pd.DataFrame({"level": level, "y": level + noise}), "y", model="linear")
+    heights, edges, _ = plots.effect(model, "level", ax).patches[-1].get_data()
+    assert not heights[(edges[:-1] > 1) & (edges[1:] < 9)].any()
+    assert heights[edges[1:] < 9].sum() / heights.sum() == pytest.approx(40 / 200)

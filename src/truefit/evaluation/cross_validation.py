@@ -35,6 +35,7 @@ from truefit.evaluation.predictions import Predictions, concatenate, positive_cl
 from truefit.evaluation.result import Evaluation, Finding, Task
 from truefit.evaluation.scoring import Scored, score
 from truefit.evaluation.target import Target, read_groups, require_in_memory
+from truefit.prose.scores import TRAINING_MEAN
 
 
 @with_shared_help
@@ -153,6 +154,8 @@ class Study:
         result = scored.evaluation
         result.n_rows = tested.distinct
         result.method = self.plan.method
+        if result.task == "regression" and tested.distinct < len(self.target):
+            result.baseline = TRAINING_MEAN
         result.rows = tested.rows
         result.folds = tested.folds
         result.importance = self._importance(fits)

@@ -296,8 +296,8 @@ class Evaluation(Displayed):
         return cls.from_dict(json.loads(text))
 
     def _heading(self) -> str:
-        rows = wording.rows(self.n_rows, self.weighted)
-        return wording.heading(self.task, rows, self.method, self.baseline, self.pos_label)
+        text = wording.heading(self.task, self.n_rows, self.method, self.baseline, self.pos_label)
+        return text + wording.weighting(self.weighted)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [self._heading(), wording.score_table(self.scores)]

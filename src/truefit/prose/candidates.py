@@ -9,8 +9,8 @@ def outcome(rank: int, wins: int, folds: int) -> str:
     """`rank` is 0 for the chosen kind, below 0 for a simpler one and above 0 for the others."""
     if rank == 0:
         if 2 * wins < folds:
-            return "the simplest that was enough for at least half of the folds, which disagreed"
+            return "the simplest kind that was enough for half of the folds, which disagreed"
         tally = f", in {wins} of {folds} folds" if folds > 1 else ""
-        return f"the simplest that is not clearly worse{tally}"
+        return f"the simplest kind that no other clearly beat{tally}"
     lost = "clearly worse" if rank < 0 else "not clearly better"
     return f"chosen in only {wins} of {folds} folds" if wins else lost

@@ -7,6 +7,7 @@ from truefit.phrases import counted, listed, plain, quoted
 from truefit.prose.layout import Table, figure, span
 
 GIVEN_PREDICTIONS = "given predictions"
+TRAINING_MEAN = "always the training mean"  # whose R² on other rows is below 0
 
 _SHARES = ("precision", "recall", "f1-score")
 
@@ -46,12 +47,12 @@ def guess(classes: Sequence[object]) -> str:
     return f"always {listed(classes)}" if len(classes) == 1 else "always the commonest class"
 
 
-def rows(count: int, weighted: bool) -> str:
-    return counted(count, "weighted row" if weighted else "row")
+def weighting(weighted: bool) -> str:
+    return " Every score and count goes by the rows' weights." if weighted else ""
 
 
-def heading(task: str, rows: str, method: str, baseline: str, positive: object) -> str:
-    text = f"{task.capitalize()}, {rows}, {method}. Baseline: {baseline}."
+def heading(task: str, rows: int, method: str, baseline: str, positive: object) -> str:
+    text = f"{task.capitalize()}, {counted(rows, 'row')}, {method}. Baseline: {baseline}."
     return text if positive is None else f"{text} Positive class: {quoted(positive)}."
 
 

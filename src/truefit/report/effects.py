@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from truefit.model.explanation.learnt import Effect, Pair
 
 _LONGEST_LEVEL = 24
+_FEW_ROWS = 10  # of a level, which is then named with its count
 
 
 def importance_heading(found: Evaluation) -> str:
@@ -41,7 +42,10 @@ def point_name(point: float | str) -> str:
 
 
 def extremes(effect: "Effect") -> str:
-    """The least and the greatest average prediction, in the order of the column's values."""
+    """The least and the greatest average prediction, in the order of the column's values.
+
+    They are uncertain where a flat line fits inside the band.
+    """
     if not effect.values:
         return ""
     ends = [int(np.argmin(effect.values)), int(np.argmax(effect.values))]
@@ -51,10 +55,19 @@ def extremes(effect: "Effect") -> str:
         f"{effect.values[at]:.1%}" if effect.label is not None else figure(effect.values[at], like)
         for at in ends
     )
-    first, last = (point_name(effect.points[at]) for at in ends)
-    word = "for" if effect.kind == "category" else "at"
-    along = f", with {counted(len(effect.partners), 'like column')}" if effect.partners else ""
-    return f"{start} {word} {first}, {end} {word} {last}{along}"
+    first, last = (_place(effect, at) for at in ends)
+    partners = counted(len(effect.partners), "correlated column")
+    along = f", moving with {partners}" if effect.partners else ""
+    doubt = " (uncertain)" if effect.low and max(effect.low) <= min(effect.high) else ""
+    return f"{start} {first}, {end} {last}{along}{doubt}"
+
+
+def _place(effect: "Effect", at: int) -> str:
+    name = point_name(effect.points[at])
+    if effect.kind != "category":
+        return f"at {name}"
+    rows = effect.rows[at]
+    return f"for {name}" if rows >= _FEW_ROWS else f"for the {counted(rows, 'row')} of {name}"
 
 
 def about_pair(pair: "Pair") -> str:
@@ -83,7 +96,8 @@ def about_pair(pair: "Pair") -> str:
     one, other = (_points(size) if pair.label is not None else figure(size, like) for size in sizes)
     high, low = (point_name(pair.groups[at]) for at in (upper, lower))
     change = f"{quoted(pair.by)} at {high} rather than {low}"
-    return f"{change} adds {one} {places[0]}, and {other} {places[1]}."
+    whose = "" if pair.label is None else f" to the chance of {quoted(pair.label)}"
+    return f"{change} adds {one}{whose} {places[0]}, and {other} {places[1]}."
 
 
 def _sharpest_change(values: Array, rows: Array) -> int:
@@ -99,5 +113,6 @@ def _between(pair: "Pair", split: int) -> str:
     before, after = pair.points[split - 1 : split + 1]
     if isinstance(before, str) or isinstance(after, str):
         return point_name(after)
-    rounded = (float(f"{before / 2 + after / 2:.{digits}g}") for digits in range(1, 16))
+    near = (before / 2 + after / 2, after)
+    rounded = (float(f"{each:.{digits}g}") for digits in range(1, 16) for each in near)
     return f"{next((each for each in rounded if before < each <= after), after):,.15g}"

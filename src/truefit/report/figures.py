@@ -35,14 +35,16 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": "#5a6572",
     "ytick.color": "#5a6572",
     "legend.fontsize": "small",
+    "legend.title_fontsize": "small",
     "legend.edgecolor": "none",
 }
 # In inches. On a phone, the lettering keeps about the size of the text.
 _SQUARE = (4.4, 3.7)
 _LOW = (4.4, 3.1)
-_TALL = (4.4, 5.2)
 _WIDE = (6.4, 5.8)
 _LONG = (6.4, 3.4)
+_LEGEND_LINE = 0.19
+_MARGIN = 0.08
 _FEW_CLASSES = 6
 _MOST_EFFECTS = 9  # with the pairs
 
@@ -114,7 +116,9 @@ def of_results(found: Evaluation) -> list[Plot]:
     if classes > _FEW_CLASSES:
         sizes[results.confusion_matrix] = _WIDE
     if classes > results.MOST_NAMED_INSIDE:
-        sizes |= dict.fromkeys([results.roc, results.precision_recall, results.gain], _TALL)
+        width, height = _SQUARE
+        tall = width, height + _LEGEND_LINE * (min(classes, results.MOST_CURVES) + 2)
+        sizes |= dict.fromkeys([results.roc, results.precision_recall, results.gain], tall)
     plots = _OF_QUANTITIES if found.task == "regression" else _OF_CLASSES
     return _drawn(
         _Wanted(partial(plot, found), title, caption, sizes.get(plot, _SQUARE))
@@ -169,7 +173,8 @@ def _svg(wanted: _Wanted) -> str:
         figure = Figure(wanted.size)
         FigureCanvasSVG(figure)
         _shorten_ticks(wanted.draw(ax=figure.add_subplot()))
-        ConstrainedLayoutEngine().execute(figure)  # as the figure's own, it would draw it twice
+        # As the figure's own, the engine would draw it twice.
+        ConstrainedLayoutEngine(h_pad=_MARGIN, w_pad=_MARGIN).execute(figure)
         text = io.StringIO()
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(text, format="svg", metadata=unsigned, transparent=True)

@@ -1,6 +1,7 @@
 """The tables that the terminal and the page share, as rows of text under a row of headings."""
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 from truefit.evaluation import Evaluation
@@ -76,8 +77,9 @@ def worst_rows(model: "Model") -> Table:
     for each in model.worst_rows:
         place = f"{each.row:,} of {wording.name(each.file)}" if several_files else f"{each.row:,}"
         if each.probability is None:
-            both = [each.truth, each.prediction]
+            both = [float(each.truth), float(each.prediction)]
             cells = [figure(value, both) for value in both]
+            cells[0] = re.sub(r"\.0+$", "", cells[0])  # a count is shown as it was typed
         else:
             cells = [*map(wording.name, [each.truth, each.prediction]), f"{each.probability:.2%}"]
         rows.append([place, *cells, f"{each.share:.1%}"])

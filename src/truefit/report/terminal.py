@@ -76,7 +76,7 @@ def _tried(model: "Model") -> str:
     (_, metric, _), *rows = tables.candidates(model)
     scores = ", ".join(f"{title} {score}" for title, score, _ in rows if score)
     reason = next(each.reason for each in model.candidates if each.chosen)
-    return f"It is {reason}. {metric} in those trials: {scores}."
+    return f"It is {reason}. {metric} in trials within the training rows: {scores}."
 
 
 def _class_scores(found: Evaluation) -> str:
@@ -103,10 +103,10 @@ def _effects(model: "Model", width: int | None) -> str:
     heading = importance_heading(model.evaluation)
     shown = list(sizes.items())[:_MOST_EFFECTS]
     head, *rows = text_table([["column", heading], *([_short(n), s] for n, s in shown)]).split("\n")
-    head += "  least and greatest average" if model.effects else ""
+    head += "  lowest and highest average" if model.effects else ""
     for at, each in enumerate(model.effects[: len(rows)]):
-        whose = f" (of class {_short(each.label)})" if len(model.labels) > 2 and each.values else ""
-        rows[at] = f"{rows[at]}  {plain(extremes(each))}{whose}".rstrip()
+        whose = f"class {_short(each.label)}: " if len(model.labels) > 2 and each.values else ""
+        rows[at] = f"{rows[at]}  {whose}{plain(extremes(each))}".rstrip()
     pairs = lines(map(about_pair, model.pairs[:1]), width)
     return "\n".join(filter(None, [head, *rows, pairs]))
 

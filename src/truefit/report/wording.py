@@ -54,10 +54,9 @@ def describe_model(model: "Model") -> str:
 
 
 def how_scored(found: Evaluation) -> str:
-    rows = scores.rows(found.n_rows, found.weighted)
-    if found.method == scores.GIVEN_PREDICTIONS:
-        return f"Scored on {rows}."
-    return f"Scored on {rows} that the model had not seen ({found.method})."
+    given = found.method == scores.GIVEN_PREDICTIONS
+    unseen = "" if given else f" that the model had not seen ({found.method})"
+    return f"Scored on {counted(found.n_rows, 'row')}{unseen}.{scores.weighting(found.weighted)}"
 
 
 def about_classes(found: Evaluation) -> str:

@@ -42,7 +42,7 @@ def _missed_class(result: Evaluation) -> Finding | None:
     """Classes with enough rows to tell that are never predicted, or are rare and mostly missed."""
     if result.labels is None:
         return None
-    matrix = result.confusion_matrix
+    matrix: Array = result.confusion_matrix
     rows = matrix.sum(axis=1)
     recalls = matrix.diagonal() / np.maximum(rows, 1)
     never = ~matrix.any(axis=0)

@@ -1,12 +1,16 @@
 """What all plots share: their axes, a limit on points, and lettering that keeps users' text."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from matplotlib import font_manager, rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.legend import Legend
 from matplotlib.text import Text
 
 from truefit.compute.compile import Array
@@ -80,6 +84,16 @@ def tick_dates(ax: Axes, across: Array) -> None:
 
 def short(name: object, longest: int = _LONGEST_NAME) -> str:
     return shortened(name, longest)
+
+
+def name_marks(
+    ax: Axes, marks: Sequence[Artist | BarContainer], names: Sequence[str], **layout: Any
+) -> Legend:
+    """A legend. The names go in afterwards, since Matplotlib before 3.10 drops one such as "_a"."""
+    legend = ax.legend(marks, [""] * len(names), **layout)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
+    return legend
 
 
 def finish(ax: Axes, across: str, up: str) -> Axes:

@@ -20,6 +20,7 @@ from truefit.report.plots.canvas import (
     as_plain_text,
     axes,
     finish,
+    name_marks,
     short,
     tick_dates,
 )
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _STRIP = 0.12  # of the plot's height, for where the rows lie
 _STRIP_BINS = 24
+_LEGEND_LETTERS = 30  # that fit in one line above a plot
 
 
 @documented(PASSAGES)
@@ -99,8 +101,20 @@ def pair(model: "Model", rank: int = 0, ax: Axes | None = None) -> Axes:
         across = _positions(found.points, found.kind)
         marks = [ax.plot(across, each, linewidth=2)[0] for each in found.values]
         _show_rows(ax, across, found.rows)
-    names = [point_name(group) for group in found.groups]
-    ax.legend(marks, names, title=short(found.by), loc="best")
+    names = [short(point_name(group), 16) for group in found.groups]
+    across_top = len(names) if len("".join(names)) <= _LEGEND_LETTERS else 2
+    name_marks(
+        ax,
+        marks,
+        names,
+        title=short(found.by),
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=across_top,
+        borderaxespad=0,
+        columnspacing=1,
+        handlelength=1.2,
+    )
     return _finished(ax, model, found.label, None if levels else found.column)
 
 
@@ -139,15 +153,20 @@ def _name_levels(ax: Axes, levels: Sequence[float | str], rows: Sequence[int]) -
 
 
 def _show_rows(ax: Axes, across: Array, rows: Sequence[int]) -> None:
-    """A histogram along the foot, from the rows that lie nearest to each point."""
+    """A histogram along the foot, from the rows that lie nearest to each point.
+
+    Points are values of rows and are spread by size, so a gap of several bins holds no rows.
+    """
     tick_dates(ax, across)
+    if across.dtype.kind == "f":
+        ax.locator_params("x", integer=bool((across == across.round()).all()))
     at = np.asarray(ax.convert_xunits(across), np.float64)
-    room = np.diff(at).min() / 2 if len(at) > 1 else 0.5  # for the rows of the first and last
-    first = at[0] - room
-    last = at[-1] + room
-    bounds = np.concatenate([[first], at[:-1] / 2 + at[1:] / 2, [last]])
-    edges = np.linspace(first, last, _STRIP_BINS + 1) if len(at) > _STRIP_BINS / 2 else bounds
-    counts = np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(rows))))
+    reach = np.minimum(np.diff(at) / 2, np.ptp(at) / (_STRIP_BINS - 2))
+    room = reach.min() if len(reach) else 0.5  # for the rows of the first and last
+    bounds = np.column_stack([at - np.append(room, reach), at + np.append(reach, room)]).ravel()
+    many = len(at) > _STRIP_BINS / 2
+    edges = np.linspace(bounds[0], bounds[-1], _STRIP_BINS + 1) if many else bounds
+    counts = np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(rows)).repeat(2)[1:-1]))
     low, high = ax.get_ylim()
     ax.set_ylim(low - 1.2 * _STRIP * (high - low), high)
     heights = _STRIP * counts / counts.max()

@@ -21,6 +21,7 @@ from truefit.report.plots.canvas import (
     axes,
     dots,
     finish,
+    name_marks,
     note_sample,
     short,
     some_rows,
@@ -119,7 +120,7 @@ def boundary(model: BaseEstimator, X: ArrayLike, y: ArrayLike, ax: Axes | None =
         shown += len(rows)
     if len(labels) <= _MOST_NAMED_CLASSES:
         names = [short(label, 20) for label in labels]
-        legend = ax.legend(marks, names, title=target.name and short(target.name), loc="best")
+        legend = name_marks(ax, marks, names, title=target.name and short(target.name), loc="best")
         for mark in filter(None, legend.legend_handles):
             mark.update({"alpha": 1, "sizes": [30]})
     note_sample(ax, shown, len(across))

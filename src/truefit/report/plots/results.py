@@ -17,6 +17,7 @@ from truefit.report.plots.canvas import (
     axes,
     dots,
     finish,
+    name_marks,
     note_sample,
     short,
     some_rows,
@@ -28,8 +29,9 @@ _QUANTILES = 500
 _STRETCHES = 300  # of time, in each of which the rows are averaged
 _CALIBRATION_BINS = 10
 _BIN_ROWS = 15  # at least, on average
-_MOST_CURVES = 8
+MOST_CURVES = 8
 MOST_NAMED_INSIDE = 3
+_BELOW_AXES = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}  # in ems
 _MOST_CLASSES = 40
 _MOST_COUNTED_CLASSES = 12  # with their counts written in the cells
 
@@ -152,7 +154,7 @@ def roc(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
         false, true, _ = metrics.roc_curve(counts, None)
         ax.plot(*_thinned(false, true))
         names.append(f"{short(label, 20)} (area {metrics.roc_auc_score(counts, None):.3f})")
-    _name_curves(ax, names, "lower right")
+    _name_curves(ax, evaluation, names, "lower right")
     ax.plot([0, 1], [0, 1], **GUIDE)
     return finish(_unit_square(ax), "False positive rate", "True positive rate")
 
@@ -176,7 +178,7 @@ def precision_recall(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
         ax.plot(*_thinned(recall, precision), drawstyle="steps-post")
         average = metrics.average_precision_score(counts, None)
         names.append(f"{short(label, 20)} (average {average:.3f})")
-    _name_curves(ax, names, "best")
+    _name_curves(ax, evaluation, names, "best")
     if len(ranked) == 1:
         ax.axhline(counts.positives / counts.weight, **GUIDE)
     return finish(_unit_square(ax), "Recall", "Precision")
@@ -237,7 +239,7 @@ def gain(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
         false, true, _ = metrics.roc_curve(counts, None)
         taken = (false * counts.negatives + true * counts.positives) / counts.weight
         ax.plot(*_thinned(taken, true))
-    _name_curves(ax, [short(label, 20) for label, _ in ranked], "lower right")
+    _name_curves(ax, evaluation, [short(label, 20) for label, _ in ranked], "lower right")
     ax.plot([0, 1], [0, 1], **GUIDE)
     return finish(_unit_square(ax), "Share of rows taken", "Share of the class found")
 
@@ -329,7 +331,7 @@ def _rankings(evaluation: Evaluation) -> list[tuple[object, metrics.ThresholdCou
     if evaluation.decision is not None:
         scores = [(evaluation.pos_label, evaluation.decision)]
     elif evaluation.probabilities is not None and evaluation.labels is not None:
-        largest = np.argsort(-evaluation.confusion_matrix.sum(axis=1), kind="stable")[:_MOST_CURVES]
+        largest = np.argsort(-evaluation.confusion_matrix.sum(axis=1), kind="stable")[:MOST_CURVES]
         scores = [(evaluation.labels[j], evaluation.probabilities[:, j]) for j in np.sort(largest)]
     else:
         raise NothingToPlotError(
@@ -367,13 +369,11 @@ def _thinned(across: Array, up: Array) -> tuple[Array, Array]:
     return across[kept], up[kept]
 
 
-def _name_curves(ax: Axes, names: list[str], corner: str) -> None:
+def _name_curves(ax: Axes, evaluation: Evaluation, names: list[str], corner: str) -> None:
     """The last lines drawn. Many names would cover them, and so go below the axes."""
-    lines = ax.lines[-len(names) :]
-    if len(names) <= MOST_NAMED_INSIDE:
-        ax.legend(lines, names, loc=corner)
-    else:
-        ax.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, -0.2))
+    place = {"loc": corner} if len(names) <= MOST_NAMED_INSIDE else _BELOW_AXES
+    title = short(evaluation.target or "Class", 20)
+    name_marks(ax, ax.lines[-len(names) :], names, title=title, **place)
 
 
 def _unit_square(ax: Axes) -> Axes:
