@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from truefit.tables.cells import flags
+from truefit.tables.cells import flags, matches
 from truefit.tables.centuries import full_years
 from truefit.tables.parsed import Parsed, Rules, best_fitting
 from truefit.tables.zones import Zones
@@ -145,7 +145,7 @@ class _Parts:
 
     def __init__(self, text: pa.ChunkedArray, rules: Rules) -> None:
         self.size = len(text)
-        self.left = np.flatnonzero(flags(text.is_valid()))  # the cells that fit no form
+        self.left = np.flatnonzero(matches(text, r"\d\d"))  # might be dates, but fit no form yet
         self.either = np.zeros(len(text), bool)  # whether day and month may change places
         self.zone_names = np.full(len(text), "", object)
         self.numbers: dict[str, np.ndarray] = {}  # NaN where a cell lacks the part
@@ -155,12 +155,13 @@ class _Parts:
             if not self.left.size:
                 break
             found = pc.extract_regex(text.take(self.left), f"^{_WEEKDAY}{form}{_TIME}$")
-            matched = flags(found.is_valid())
+            if not (matched := flags(found.is_valid())).any():
+                continue
             names = [field.name for field in found.type]
             parts = dict(zip(names, found.drop_null().flatten(), strict=True))
             zones = parts.pop("zone")
             numbers = {name: _as_numbers(name, cells) for name, cells in parts.items()}
-            if not matched.any() or (rules.kind is None and _is_no_period(form, numbers)):
+            if rules.kind is None and _is_no_period(form, numbers):
                 continue
             rows = self.left[matched]
             self.zone_names[rows] = zones.to_numpy()

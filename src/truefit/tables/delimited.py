@@ -117,7 +117,7 @@ def parse_rows(
             columns, overlong = _parse_ragged(block, dialect, len(header))
             origin.overlong += [done + at + 1 for at in overlong]
         if b"'" in block and dialect.quote != "'":
-            columns = [pc.replace_substring_regex(column, _GUARDED, r"\1") for column in columns]
+            columns = list(map(_unguarded, columns))
         table = pa.table(columns, names=header)
         cells = Cells(table, np.arange(done + 1, done + len(table) + 1), origin)
         done += len(table)
@@ -126,6 +126,12 @@ def parse_rows(
             cells = cells.keep(np.fromiter(map(bool, dialect.rows(block)), bool))
         above = int(cells.rows.searchsorted(start, "right"))
         yield Cells(cells.table.slice(above), cells.rows[above:], origin)
+
+
+def _unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
+    return pc.replace_substring_regex(column, _GUARDED, r"\1")
 
 
 def _parse_ragged(block: bytes, dialect: Dialect, width: int) -> tuple[list[pa.Array], list[int]]:

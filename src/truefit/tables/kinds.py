@@ -201,7 +201,7 @@ def _parse(text: pa.ChunkedArray, where: np.ndarray | None, rules: Rules) -> Col
     ):
         return Column("text")
     column = Column("text")
-    for kind in [rules.kind] if rules.kind else _possible_kinds(text.drop_null(), rules):
+    for kind in [rules.kind] if rules.kind else _possible_kinds(text, where, rules):
         cells = text
         parsed = _as(kind, cells, rules)
         if where is not None and 0 < parsed.stray_count < len(text) - text.null_count:
@@ -218,10 +218,17 @@ def _parse(text: pa.ChunkedArray, where: np.ndarray | None, rules: Rules) -> Col
     return column
 
 
-def _possible_kinds(present: pa.ChunkedArray, rules: Rules) -> Iterator[Kind]:
-    """The kinds that some of a sample of the cells fit."""
+def _possible_kinds(
+    text: pa.ChunkedArray, where: np.ndarray | None, rules: Rules
+) -> Iterator[Kind]:
+    """The kinds that some of a sample of the cells fit. Mostly words are no numbers or dates."""
+    present = text.drop_null()
     probe = present.take(np.linspace(0, len(present) - 1, min(len(present), _PROBE), dtype=int))
-    digits = re.search(r"\d", "".join(probe.to_pylist())) or not len(probe)
+    digits = bool(matches(probe, r"\pN").any() or not len(probe))
+    if digits and where is not None:
+        rows = np.bincount(where) * flags(text.is_valid())
+        words = matches(text, r"^\PN*$")
+        digits = words.sum() <= _FEW_WORDS or 2 * rows[words].sum() <= rows.sum()
     for kind in _INFERRED if digits else _INFERRED[-1:]:
         if len(present) <= _PROBE or _as(kind, probe, rules).stray_count < len(probe):
             yield kind
