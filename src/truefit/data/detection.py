@@ -8,7 +8,11 @@ from typing import Any, TypeAlias
 Collection: TypeAlias = Any
 
 
-class WorkersDiedError(RuntimeError):
+class ClusterError(RuntimeError):
+    """A cluster cannot run truefit's tasks."""
+
+
+class WorkersDiedError(ClusterError):
     """A task killed each worker that tried it, most often by running out of memory."""
 
 

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from truefit.compute.compile import Array
 from truefit.compute.progress import progress_bar
 from truefit.compute.threads import serial_blas
+from truefit.data.cluster import check_joblib_backend
 from truefit.evaluation.columns import Features, column_names, indexable, row_count
 from truefit.evaluation.copies import Copies, find_copies
 from truefit.evaluation.findings.data import Sample, duplicates
@@ -166,8 +167,10 @@ class Study:
     def _fit(self, job: Job, n_jobs: int | None, progress: Progress) -> list[FoldResult]:
         splits = enumerate(self.plan.splits)
         tasks = (delayed(fit_fold)(job, self.X, split, number) for number, split in splits)
+        backend, _ = get_active_backend()
+        check_joblib_backend(backend)
         # The multiprocessing backend can only hand back all results at once.
-        streams = progress and get_active_backend()[0].supports_return_generator
+        streams = progress and backend.supports_return_generator
         report = progress if callable(progress) else lambda done, total: None
         report(0, job.folds)
         fits = []

@@ -15,11 +15,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "WorkersDiedError",
+    "check_joblib_backend",
     "is_available",
     "is_collection",
     "predict_lazily",
     "refuse_collection",
 ]
+
+
+def check_joblib_backend(backend: object) -> None:
+    """Raise `ClusterError` if joblib would send work to a Dask cluster that cannot run it."""
+    if type(backend).__name__ == "DaskDistributedBackend":
+        from truefit.data.cluster.versions import require_same_version
+
+        require_same_version(vars(backend)["client"])
 
 
 def predict_lazily(

@@ -14,6 +14,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from dask.typing import Graph, Key
 
 from truefit.compute.compile import Array
+from truefit.data.cluster.versions import require_same_version
 from truefit.data.detection import Collection
 
 Item = TypeVar("Item")
@@ -31,6 +32,7 @@ class Parts:
     @classmethod
     def of_values(cls, values: Iterable[object]) -> "Parts":
         """In the graph, unlike scattered data, a value outlives the worker that holds it."""
+        require_same_version()
         name = _name("value")
         graph: dict[Key, object] = {
             (name, at): DataNode((name, at), value) for at, value in enumerate(values)
@@ -40,6 +42,7 @@ class Parts:
     @classmethod
     def of_collection(cls, collection: Collection) -> "Parts":
         """Optimising X and y apart would compute twice what they share, and cut them unalike."""
+        require_same_version()
         pieces = np.ravel(_objects(collection.to_delayed(optimize_graph=False)))
         return cls(dict(pieces[0].__dask_graph__()), [piece.key for piece in pieces])
 
@@ -90,7 +93,10 @@ class Parts:
         return None
 
     def compute(self) -> list[Any]:
-        return list(dask.compute(self)[0])
+        try:
+            return list(dask.compute(self)[0])
+        finally:
+            require_same_version()  # a worker may have joined meanwhile
 
     def persist(self) -> "Parts":
         """Keep the items where they are made, for as long as the result is referred to."""
