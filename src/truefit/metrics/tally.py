@@ -16,6 +16,7 @@ _FIRST_BITS = 12  # it stays in the fastest caches
 _GROWTH_BITS = 4  # a full table is started again, this much larger
 _MIX_FIRST = np.uint64(0x9E3779B97F4A7C15)
 _MIX_SECOND = np.uint64(0xC2B2AE3D27D4EB4F)
+KEY_TYPES = (np.int8, np.int32, np.int64)  # those that are counted where they lie
 _SLOT = np.dtype([("first", "i8"), ("second", "i8"), ("rows", "i8")])
 
 
@@ -45,8 +46,12 @@ def add_tallies(one: Tally, other: Tally) -> Tally:
 
 
 def _tally_block(first: Array, second: Array, weights: Array | None, bits: int) -> Tally:
-    first_keys, first_type = _keys(first)
-    second_keys, second_type = (first_keys, first_type) if second is first else _keys(second)
+    # Each pair of narrow types needs a compilation of its own, which only long columns repay.
+    narrow = weights is None and len(first) >= _BLOCK_ROWS // 2
+    first_keys, first_type = _keys(first, narrow)
+    second_keys, second_type = (
+        (first_keys, first_type) if second is first else _keys(second, narrow)
+    )
     if weights is not None:
         weights = frozen(weights, np.float64 if weights.dtype.kind == "f" else np.int64)
     while True:
@@ -65,14 +70,15 @@ def _enough_bits(pairs: int) -> int:
     return pairs.bit_length() + 2
 
 
-def _keys(values: Array) -> tuple[Array, type]:
+def _keys(values: Array, narrow: bool) -> tuple[Array, type]:
     """The values as integers, and the type to view those as once they are 64 bits wide."""
     kind = values.dtype.kind
     if kind == "f" or (kind == "u" and values.itemsize == 8):
         wide = np.float64 if kind == "f" else np.uint64
         return frozen(values, wide).view(np.int64), wide
-    # Narrow integers need a compilation of their own, which only long columns repay.
-    return frozen(values, np.int64 if len(values) < _BLOCK_ROWS // 2 else None), np.int64
+    if kind == "b":
+        values = values.view(np.int8)
+    return frozen(values, None if narrow and values.dtype in KEY_TYPES else np.int64), np.int64
 
 
 @compiled()
