@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 from truefit import __version__
 from truefit.advice import with_flags
+from truefit.data.detection import ClusterError
 from truefit.model.options import FitOptions, ScoreOptions
 from truefit.phrases import listed
 from truefit.tables import ReadOptions
@@ -157,6 +158,14 @@ def demo(*, out: Path | None = None, overwrite: Switch = False) -> None:
     run_demo(out, overwrite)
 
 
+@app.command(name="compile", sort_key=5)
+def compile_ahead() -> None:
+    """Compile everything now, so that no later fit or prediction has to."""
+    from truefit.cli.compile import run_compile
+
+    run_compile()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code. TRUEFIT_DEBUG=1 lets a traceback through."""
     from truefit.cli.console import complain, tolerate_any_text
@@ -213,7 +222,7 @@ def _sentence(error: Exception) -> str:
             "there is not enough memory for this table; use fewer rows or columns, or fit a "
             'linear model in parts: pip install "truefit[dask]", and pass --scheduler local.'
         )
-    if isinstance(error, ValueError | OSError):
+    if isinstance(error, ValueError | OSError | ImportError | ClusterError):
         return text if text.endswith((".", "?")) else f"{text}."
     return (
         f"this is a fault in truefit ({type(error).__name__}: {text}); "

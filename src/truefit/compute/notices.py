@@ -7,12 +7,12 @@ from numba.core import event
 
 from truefit.compute.cache import writes
 
-_REMEDY = (
+REMEDY = (
     "Set NUMBA_CACHE_DIR to a folder that you can write to, or have the owner of the install run "
     "`truefit compile` on this kind of processor."
 )
 _ONCE = "Compiling for this machine, which takes some seconds for each method, the first time only."
-_EVERY_TIME = f"Compiling, as every run must while no cache folder can be written. {_REMEDY}"
+_EVERY_TIME = f"Compiling, as every run must while no cache folder can be written. {REMEDY}"
 
 
 class _FirstCompilation(event.Listener):
@@ -37,4 +37,4 @@ def announcing(say: Callable[[str], None]) -> Iterator[None]:
     with event.install_listener("numba:compile", listener):
         yield
     if listener.will_keep and writes.failures:  # such as a full disk
-        say(f"The compiled code could not be kept after all ({writes.failures[0]}). {_REMEDY}")
+        say(f"The compiled code could not be kept after all ({writes.failures[0]}). {REMEDY}")
