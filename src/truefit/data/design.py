@@ -166,6 +166,12 @@ class MemoryDesign(Design):
         offset = None if self.offset is None else self.offset[rows]
         return type(self)(take_rows(self.X, rows), self.y[rows], weights, self.centring, offset)
 
+    def present(self) -> Self:
+        """The rows that have weight. If all have, nothing is copied."""
+        if self.weights is None or self.weighted_rows == self.rows:
+            return self
+        return self.take(np.flatnonzero(self.weights))
+
     def materialised(self) -> Self:
         """The design whose X is this one's Z."""
         return type(self)(self.matrix(), self.y, self.weights, None, self.offset)

@@ -49,7 +49,7 @@ def test_direct_routes_meet_the_optimality_conditions(name, intercept, penalty, 
 @pytest.mark.parametrize("name", ["binomial", "multinomial", "poisson"])
 @pytest.mark.parametrize(("columns", "route"), [(2500, "trial Newton-CG"), (9000, "Newton-CG")])
 def test_wide_sparse_rows_are_solved_by_conjugate_gradients(name, columns, route):
-    X = sparse.random_array((500, columns), density=0.01, format="csr", rng=0)
+    X = sparse.random_array((500, columns), density=0.01, format="csr", random_state=0)
     _, y = sample(name, 500, 2)
     result = fit(name, X, y, gap=1e-14, l2=1)
     assert result.route == route
@@ -165,6 +165,20 @@ def test_going_on_from_a_fit_with_wild_cells_gains_nothing(name, seed, l1):
     further = solve(Problem(design_of(X, y), LOSSES[name], 0.1, l1, start=found, gap=1e-20))
     best = objective(name, X, y, further.answer, 0.1, l1)
     assert objective(name, X, y, found, 0.1, l1) <= best * (1 + 1e-8)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_wild_cells_among_many_classes_give_the_limit_of_ever_wilder_ones(seed):
+    X, y = sample("multinomial", 100, 4, seed)
+    rng = np.random.default_rng(seed)
+    X[rng.integers(100, size=5), rng.integers(4, size=5)] = rng.choice([1e8, -9999999, 1e11], 5)
+    l2 = seed % 2 / 10
+    led = None
+    for size in (1e2, 1e4, 1e6, 1e9, 1e11):
+        led = fit("multinomial", X.clip(-size, size), y, l2=l2, start=led).answer
+    found = fit("multinomial", X, y, l2=l2).answer
+    best = objective("multinomial", X, y, led, l2)
+    assert objective("multinomial", X, y, found, l2) <= best * (1 + 1e-8)
 
 
 @pytest.mark.parametrize("name", CONVEX)

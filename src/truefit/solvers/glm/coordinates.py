@@ -96,14 +96,14 @@ class Coordinates:
         moves = np.linalg.lstsq(flat * sizes[:, None], theta.ravel() * sizes, rcond=1e-8)[0]
         return np.asarray(theta - (flat @ moves).reshape(theta.shape))
 
-    def relative_noise(self, norms: Array) -> Array:
-        """The rounding in weighted columns of Z with these norms, as a share of those.
+    def noise(self, norms: Array, norms_of_ones: Array) -> Array:
+        """The rounding in sums of multiples of Z's columns. A row of `norms` has one sum's terms.
 
-        Values were rounded before their shift came off, so a shift adds to it. The last norm is
-        then that of the intercept's column of ones.
+        Values were rounded before their shift came off, so a shift adds to it, by the norms that
+        the same multiples of a column of ones have.
         """
         shifts = self._widened(np.abs(self.centring.shift) * self.centring.scale)
-        return np.asarray(4 * self._widened(self.rounding) * (1 + shifts * norms[:, -1:] / norms))
+        return np.asarray((norms + shifts * norms_of_ones) @ self._widened(4 * self.rounding))
 
     def _widened(self, values: Array) -> Array:
         """With a zero for the intercept."""

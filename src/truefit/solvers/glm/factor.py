@@ -5,7 +5,7 @@ curvature of the rest is measured again from the rows, which tells a nearly depe
 as the cube of a calendar year, from one that only rounding keeps from being dependent.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from truefit.compute.compile import Array
 from truefit.solvers.glm.objective import Objective
 
 _SOUND_PIVOT = 1e-10  # of a Hessian with a unit diagonal
-_PROJECTION_ERROR = 1e-14  # over the least pivot's root, a bound on a residual's rounding
+_WEAK_PIVOT = 1e-2  # a projection that divides by less is refined on the rows
+_PROJECTION_ERROR = 1e-13  # a bound on a residual's rounding, after that
 _MOST_MEASURED = 256  # directions; more than this are dependent because the rows are too few
 
 
@@ -43,10 +44,19 @@ class HessianFactor:
         residuals = np.zeros((len(hessian), len(rest)))
         residuals[basis] = -solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
         residuals[rest, np.arange(len(rest))] = 1.0
-        residuals[np.abs(residuals) < _PROJECTION_ERROR] = 0.0
-        error = _PROJECTION_ERROR / triangle.diagonal()[:rank].min(initial=1.0)
-        faint, flat = _split_by_curvature(objective, residuals, error, norms, diagonal)
-        return cls(basis, triangle[:rank, :rank] * norms[basis], faint, flat)
+        residuals[np.abs(residuals) < _PROJECTION_ERROR / 10] = 0.0
+        directions = residuals / norms[:, None]
+        factor = cls(basis, triangle[:rank, :rank] * norms[basis], directions[:, :0], directions)
+        met = np.abs(residuals).T @ diagonal > 0  # an empty column needs no measuring
+        if not 0 < met.sum() <= _MOST_MEASURED:
+            return factor
+        doubtful = directions[:, met].T.reshape(-1, *objective.shape)
+        if triangle.diagonal()[:rank].min(initial=1.0) ** 2 < _WEAK_PIVOT:
+            for direction in doubtful:
+                left = objective.hessian_times(direction)
+                direction -= factor.solve(left.ravel()).reshape(objective.shape)
+        faint, flat = _split_by_curvature(objective, hessian, doubtful)
+        return replace(factor, faint=faint, flat=np.hstack([flat, directions[:, ~met]]))
 
     def solve(self, gradient: Array) -> Array:
         step = np.zeros(len(gradient))
@@ -64,18 +74,24 @@ class HessianFactor:
 
 
 def _split_by_curvature(
-    objective: Objective, residuals: Array, error: float, norms: Array, diagonal: Array
+    objective: Objective, hessian: Array, directions: Array
 ) -> tuple[Array, Array]:
-    """The faint and the flat directions in the span of the residuals, which mix unit columns."""
-    directions = residuals / norms[:, None]
-    met = np.abs(residuals).T @ diagonal > 0  # an empty column needs no measuring
-    if not 0 < met.sum() <= _MOST_MEASURED:
-        return directions[:, :0], directions
-    noise = objective.coordinates.relative_noise(norms.reshape(objective.shape)).ravel()
-    in_noise_units = directions[:, met] / (np.abs(residuals[:, met]).T @ (noise + error))
-    within = objective.hessian_within(in_noise_units.T.reshape(-1, *objective.shape))
-    curvatures, mixes = np.linalg.eigh(within)
+    """The faint and the flat directions in the span of these, which are each shaped as theta."""
+    in_noise_units = directions / _noise_along(objective, hessian, directions)[:, None, None]
+    curvatures, mixes = np.linalg.eigh(objective.hessian_within(in_noise_units))
     real = curvatures > max(1.0, 1e-14 * curvatures[-1])
-    mixed = in_noise_units @ mixes
-    faint = mixed[:, real] / np.sqrt(curvatures[real])
-    return faint, np.hstack([mixed[:, ~real], directions[:, ~met]])
+    mixed = in_noise_units.reshape(len(directions), -1).T @ mixes
+    return mixed[:, real] / np.sqrt(curvatures[real]), mixed[:, ~real]
+
+
+def _noise_along(objective: Objective, hessian: Array, directions: Array) -> Array:
+    """The root of the curvature that rounding could give each direction, had it none of its own.
+
+    A value's rounding is the same for every class, so it cancels where classes move together.
+    """
+    blocks = np.einsum("kjlj->jkl", hessian.reshape(objective.shape * 2))
+    of_columns = np.einsum("dkj,jkl,dlj->dj", directions, blocks, directions)
+    of_ones = np.einsum("dkj,kl,dlj->dj", directions, blocks[-1], directions)
+    of_values = objective.coordinates.noise(np.sqrt(np.abs(of_columns)), np.sqrt(np.abs(of_ones)))
+    lengths = np.abs(directions).reshape(len(directions), -1) @ np.sqrt(hessian.diagonal())
+    return np.asarray(of_values + _PROJECTION_ERROR * lengths)

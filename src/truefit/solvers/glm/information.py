@@ -102,27 +102,21 @@ def _with_likelihood(
     return found._replace(dispersion=dispersion, log_likelihood=float(likelihood))
 
 
-def _present(design: MemoryDesign) -> tuple[MemoryDesign, Array]:
-    """The rows that have weight, and their weights."""
-    if design.weights is None:
-        return design, np.ones(design.rows)
-    present = np.flatnonzero(design.weights)
-    return design.take(present), design.weights[present]
-
-
 def _pearson(loss: Tweedie, theta: Array, design: MemoryDesign) -> float:
-    design, weights = _present(design)
+    design = design.present()
+    weights = design.row_weights
     _, slopes, curvature = loss.derivatives(design.y, weights, linear_predictor(design, theta))
     return float((slopes**2 / curvature).sum())
 
 
 def _saturated_likelihood(power: float, dispersion: float, design: MemoryDesign) -> float:
     """NaN for the powers whose density has no closed form. Weights are precisions."""
+    design = design.present()
     y, weights = design.y, design.row_weights
     if power == 1 and dispersion == 1:
         y, weights = y[y > 0], weights[y > 0]
         return float(weights @ (y * np.log(y) - y - special.gammaln(y + 1)))
-    y, shapes = y[weights > 0], weights[weights > 0] / dispersion
+    shapes = weights / dispersion
     if power == 2:
         return float((shapes * np.log(shapes) - shapes - special.gammaln(shapes) - np.log(y)).sum())
     if power in (0, 3):
@@ -147,7 +141,8 @@ def robust_root(problem: Problem, found: Information, *, leave_out: bool) -> Arr
 
 def _sandwich(loss: Loss, found: Information, leave_out: bool, design: MemoryDesign) -> Array:
     """The observed Hessian and the scores' products, on axes where the information is 1."""
-    design, weights = _present(design)
+    design = design.present()
+    weights = design.row_weights
     size = found.root.shape[2]
     y = design.y.astype(np.intp if loss.outputs > 1 else np.float64)
     _, slopes, curvature = loss.derivatives(y, weights, linear_predictor(design, found.theta))

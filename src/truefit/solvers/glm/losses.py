@@ -119,8 +119,11 @@ class Multinomial(Loss):
         return np.bincount(y, weights, self.outputs)
 
     def felt(self, curvature: Array, shifts: Array) -> Array:
-        means = np.einsum("kn,kn->n", curvature, shifts) / _weights_of(curvature)
-        return np.asarray(shifts - means)
+        """Centred twice, since the first leaves a nearly certain class nothing but rounding."""
+        weights = _weights_of(curvature)
+        for _ in range(2):
+            shifts = shifts - np.einsum("kn,kn->n", curvature, shifts) / weights
+        return shifts
 
     def diagonal(self, curvature: Array) -> Array:
         return np.asarray(curvature * (1 - curvature / _weights_of(curvature)))

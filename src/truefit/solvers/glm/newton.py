@@ -19,6 +19,8 @@ from truefit.solvers.glm.problem import PROMISED_GAP
 from truefit.solvers.result import Result, Status
 
 _ARMIJO = 1e-4  # the share of its predicted fall that a step must deliver
+_STOPS_SHORT = 0.58  # a step that delivers more is doubled; on a parabola it delivers a half
+_LARGE_FALL = 0.01  # of the objective; a smaller one does not repay the pass that doubling takes
 _VALUE_NOISE = 1e-13  # of the terms that make up the objective
 _MOST_TRIALS = 40  # in one line search
 _LONGEST_SLIDE = 200  # units of eta; enough for a cell of 1e40
@@ -73,6 +75,10 @@ class Aim(NamedTuple):
     def scale(self, point: Point) -> float:
         return max(point.value, self.floor)
 
+    def enough(self, point: Point) -> float:
+        """A fall from the point that is too small to seek."""
+        return self.gap * self.scale(point)
+
 
 class Descent(NamedTuple):
     point: Point  # the last one evaluated
@@ -93,14 +99,10 @@ def descend(stepper: Stepper, start: Point, aim: Aim) -> Result[Descent]:
     for _ in range(_MOST_ROUNDS):
         if found.status is not Status.SOLVED or not objective.count_sliding_rows():
             return found
-        objective.set_sliding_rows_aside()
         here = found.answer.point
-        stepper.forget()
-        reduced = iterate(stepper, objective.evaluate(here.theta), aim)
-        objective.restore_rows()
-        stepper.forget()
-        enough = 10 * aim.gap * aim.scale(here)
-        if reduced.answer.point.value > here.value - enough:
+        worth_reaching = here.value - 10 * aim.enough(here)
+        reduced = _without_sliding_rows(stepper, here, aim, worth_reaching)
+        if reduced.answer.point.value > worth_reaching:
             return replace(found, answer=found.answer._replace(unbounded=True))
         there = objective.evaluate(reduced.answer.point.theta)
         better = there if there.value < here.value else _let_rows_slide(stepper, here, aim)
@@ -110,6 +112,23 @@ def descend(stepper: Stepper, start: Point, aim: Aim) -> Result[Descent]:
     return replace(found, status=Status.STALLED)
 
 
+def _without_sliding_rows(
+    stepper: Stepper, point: Point, aim: Aim, worth_reaching: float
+) -> Result[Descent]:
+    """The descent without them. A row that one of them held in place slides next, and goes too."""
+    objective = stepper.objective
+    for _ in range(_MOST_ROUNDS):
+        objective.set_sliding_rows_aside()
+        stepper.forget()
+        reduced = iterate(stepper, objective.evaluate(point.theta), aim)
+        point = reduced.answer.point
+        if point.value <= worth_reaching or not objective.count_sliding_rows():
+            break
+    objective.restore_rows()
+    stepper.forget()
+    return reduced
+
+
 def _let_rows_slide(stepper: Stepper, point: Point, aim: Aim) -> Point | None:
     """Where some sliding rows do hold the fit back: the point where more can be gained, if any.
 
@@ -117,7 +136,7 @@ def _let_rows_slide(stepper: Stepper, point: Point, aim: Aim) -> Point | None:
     """
     objective = stepper.objective
     point = objective.evaluate(point.theta)
-    enough = aim.gap * aim.scale(point)
+    enough = aim.enough(point)
     for _ in range(_LONGEST_SLIDE):
         stepper.forget()
         step, decrement = stepper.step(point, 0.0)
@@ -134,7 +153,7 @@ def iterate(stepper: Stepper, point: Point, aim: Aim, earlier: int = 0) -> Resul
     objective = stepper.objective
     iterations = 0
     while True:
-        enough = aim.gap * aim.scale(point)
+        enough = aim.enough(point)
         step, decrement = stepper.step(point, enough)
         gap = max(decrement, 0.0) / aim.scale(point)
         if decrement <= enough and iterations:
@@ -169,6 +188,8 @@ def _line_search(objective: Objective, point: Point, step: Array) -> Point | Non
         if not np.isfinite(change):
             length /= 10
             continue
+        if trial == 0 and change < _STOPS_SHORT * predicted < -_LARGE_FALL * point.value:
+            return _doubled(objective, there, step)
         if predicted < 0 and change <= _ARMIJO * predicted:
             return there
         if (
@@ -179,3 +200,13 @@ def _line_search(objective: Objective, point: Point, step: Array) -> Point | Non
         least_of_parabola = predicted / (2 * (predicted - change)) if change > predicted else 0.5
         length *= min(max(least_of_parabola, 0.1), 0.5)
     return None
+
+
+def _doubled(objective: Objective, there: Point, step: Array) -> Point:
+    """The end of the step or, if it is lower, that of twice the step, which crosses no L1 kink."""
+    theta = there.theta + step
+    theta[(theta * there.theta <= 0) & (objective.penalty.l1 > 0)] = 0.0
+    further = objective.evaluate(theta, new_step=False)
+    if further.value < there.value:
+        return further
+    return objective.evaluate(there.theta, new_step=False)

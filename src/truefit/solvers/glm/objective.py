@@ -52,11 +52,11 @@ class _Block:
     in_hessian: Array
 
     def __init__(self, loss: Loss, design: MemoryDesign) -> None:
-        if design.weights is not None and design.weighted_rows < design.rows:
+        if design.weighted_rows < design.rows:
             absent = design.take(np.flatnonzero(design.weights == 0))
             if not np.isfinite(absent.matvec(np.zeros(design.columns))).all():
                 raise NotFiniteError
-            design = design.take(np.flatnonzero(design.weights))
+            design = design.present()
         self.design = design
         self.loss = loss
         self.y = frozen(design.y, np.intp if loss.outputs > 1 else np.float64)
@@ -133,7 +133,8 @@ class _Block:
         if self.loss.outputs == 1:
             self.weights = frozen(self.weights * ~self._sliding()[0])
         else:
-            self.ruled_out = self._sliding() & (np.arange(self.loss.outputs)[:, None] != self.y)
+            leaving = self._sliding() & (np.arange(self.loss.outputs)[:, None] != self.y)
+            self.ruled_out = leaving if self.ruled_out is None else self.ruled_out | leaving
         return self.design.rows
 
     def restore_rows(self) -> int:

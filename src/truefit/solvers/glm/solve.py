@@ -60,10 +60,16 @@ def _by_cholesky(task: _Task) -> Result[Descent]:
     stepper = CholeskyStepper(task.objective, task.first_stride)
     found = descend(stepper, task.start, task.aim)
     point, step, unbounded = found.answer
-    if unbounded or not stepper.factor.flat.size:
+    factor = stepper.factor
+    if unbounded or not (factor.flat.size or factor.faint.size):
         return found
-    shortest = task.objective.coordinates.shortest(point.theta + step, stepper.factor.flat)
-    return replace(found, answer=Descent(point, shortest - point.theta))
+    ends = [point.theta + step]
+    if factor.flat.size:
+        ends.insert(0, task.objective.coordinates.shortest(ends[0], factor.flat))
+    # A direction has little curvature, too, if it moves only rows that are far out in a tail.
+    highest = point.value + task.aim.enough(point)
+    end = next((end for end in ends if task.objective.evaluate(end).value <= highest), point.theta)
+    return replace(found, answer=Descent(point, end - point.theta))
 
 
 def _has_many_l1_columns(task: _Task) -> bool:
@@ -144,8 +150,8 @@ def _task(problem: Problem, objective: Objective, start: Start) -> _Task:
 
 
 def _final_theta(objective: Objective, found: Result[Descent]) -> Array:
-    point, step, _ = found.answer
-    solved = found.status is Status.SOLVED
+    point, step, unbounded = found.answer
+    solved = found.status is Status.SOLVED and not unbounded
     return objective.without_common_shift(point.theta + step if solved else point.theta)
 
 

@@ -25,9 +25,7 @@ _LOOSEST, _TIGHTEST = 0.03, 1e-4  # the share of a solve's gain that its last sw
 class WorkingSetStepper(Stepper):
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)
-        design = objective.design.gather()
-        if design.weights is not None:
-            design = design.take(np.flatnonzero(design.weights))
+        design = objective.design.gather().present()
         self._design = design.centred(objective.coordinates.centring).materialised()
         Z = self._design.X
         self._columns = sparse.csr_array(Z.T) if is_sparse(Z) else Z.T

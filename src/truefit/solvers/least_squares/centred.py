@@ -32,9 +32,7 @@ class CentredSystem:
     def __init__(self, design: MemoryDesign, *, centre: bool) -> None:
         self.design = design
         self.centre = centre
-        present = design
-        if design.weighted_rows < design.rows:
-            present = design.take(np.flatnonzero(design.roots))
+        present = design.present()
         self.shape = present.X.shape
         self.roots = present.roots
         self.weight = float(self.roots @ self.roots)

@@ -44,7 +44,7 @@ def held_out_errors(passes: Passes, held: Array, alphas: Array) -> Array:
 
 def rotated(passes: Passes) -> Passes:
     """Wide rows that have weight, on as many axes as rows. Every ridge fit predicts the same."""
-    design = passes.design.take(np.flatnonzero(passes.design.roots))
+    design = passes.design.present()
     X = dense(design.X).astype(np.float64, copy=False)
     if passes.centre:
         X = X - np.median(X, axis=0)  # a mean would spread a wild value over every row
