@@ -42,7 +42,12 @@ def test_scikit_learns_checks_pass(estimator, check):
 def test_defaults_give_what_scikit_learn_does_when_pressed(model, name, options, form):
     X, y = sample(name, 200, 5)
     weights = np.random.default_rng(0).uniform(0.5, 2, 200)
-    expected = getattr(theirs, model)(**EXACT | options, max_iter=5000).fit(X, y, weights)
+    oracle = getattr(theirs, model)(**EXACT | options, max_iter=5000)
+    if "l1_ratio" in options:  # scikit-learn 1.6 needs it named
+        oracle.set_params(penalty="elasticnet")
+    if options.get("class_weight") == "balanced":  # and balances the rows, not their weights
+        oracle.set_params(class_weight=dict(enumerate(weights.sum() / 2 / np.bincount(y, weights))))
+    expected = oracle.fit(X, y, weights)
     if name == "multinomial":  # a shift that all classes share is arbitrary
         expected.intercept_ -= expected.intercept_.mean()
     found = pickle.loads(pickle.dumps(getattr(ours, model)(**options).fit(form(X), y, weights)))
@@ -63,7 +68,12 @@ def test_cross_validation_gives_scikit_learns_scores_and_shapes(name, legacy, sc
     X, y = sample(name, 150, 4)
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
     options = {"Cs": [1, 0.001, 0.03], "cv": 3, "scoring": scoring, "class_weight": {0: 2.0}}
-    options["use_legacy_attributes"] = legacy
+    if "use_legacy_attributes" in theirs.LogisticRegressionCV().get_params():
+        options["use_legacy_attributes"] = legacy
+    elif legacy and (name, scoring) != ("multinomial", "neg_brier_score"):
+        weights = None  # this scikit-learn does not weigh its scores
+    else:
+        pytest.skip("this scikit-learn has no plain shapes, nor a Brier score for many classes")
     expected = theirs.LogisticRegressionCV(**options, **EXACT).fit(X, y, weights)
     found = ours.LogisticRegressionCV(**options).fit(X, y, weights)
     for attribute in ("scores_", "coefs_paths_", "C_", "coef_"):

@@ -78,6 +78,8 @@ def test_one_wild_cell_leaves_the_score_and_choice_of_explicit_refits(shape, see
 @pytest.mark.parametrize("name", ["groups", "alias"])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_pipeline_routes_groups_and_weights_as_scikit_learns_does(name, weighted):
+    if weighted and "store_cv_values" in peer.RidgeCV().get_params():
+        pytest.skip("scikit-learn 1.6 does not weigh the scores")
     rng = np.random.default_rng(3)
     X = rng.normal(size=(60, 8))
     y = X[:, 0] + rng.normal(size=60)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-_OURS_ALONE = ("gap_", "gamma_", "active_")
+_OURS_ALONE = ("gap_", "gamma_", "active_", "cv_values_")
 
 
 class Twinned:
@@ -25,11 +25,14 @@ class Twinned:
             scikit-learn's class of this name, with these parameters and fitted attributes.
         """
         check_is_fitted(self)
-        twin = _twin_class(type(self))()
-        own = self.get_params(deep=False)
-        # An older scikit-learn lacks some parameters, and the word for one that is not set.
-        shared = [name for name in twin.get_params() if name in own and not _is_unset(own[name])]
-        twin.set_params(**{name: deepcopy(own[name]) for name in shared})
+        base = _truefit_class(type(self))
+        package = base.__module__.split(".")[1]
+        twin = getattr(import_module(f"sklearn.{package}"), base.__name__)()
+        # Releases of scikit-learn differ in their parameters, and in how they spell a default.
+        own, defaults = self.get_params(deep=False), base().get_params()
+        for name in own.keys() & defaults.keys() & twin.get_params().keys():
+            if repr(own[name]) != repr(defaults[name]):
+                setattr(twin, name, deepcopy(own[name]))
         for name in filter(_is_fitted_name, dir(self)):
             if hasattr(self, name) and not hasattr(type(twin), name):
                 setattr(twin, name, deepcopy(getattr(self, name)))
@@ -37,19 +40,16 @@ class Twinned:
             twin._base_loss = twin._get_loss()
         if hasattr(twin, "kernel"):
             _add_libsvm_state(self, twin)
+        self._finish_twin(twin)
         return twin
 
+    def _finish_twin(self, twin: BaseEstimator) -> None:
+        """Mend whatever the same parameters would mean differently there."""
 
-def _twin_class(ours: type) -> type:
+
+def _truefit_class(ours: type) -> type:
     """A user's subclass has the twin of the class that it extends."""
-    base = next(each for each in ours.__mro__ if each.__module__.startswith("truefit."))
-    package = base.__module__.split(".")[1]
-    twin: type = getattr(import_module(f"sklearn.{package}"), base.__name__)
-    return twin
-
-
-def _is_unset(value: object) -> bool:
-    return isinstance(value, str) and value in ("deprecated", "warn")
+    return next(each for each in ours.__mro__ if each.__module__.startswith("truefit."))
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -35,6 +35,8 @@ GLM_PASSAGES = PASSAGES | {
     "penalty": """
         penalty : {"l2", "l1", "elasticnet"} or None, optional
             scikit-learn's older way to choose the penalty. If given, it rules.
+        multi_class : {"auto", "multinomial", "ovr"}, optional
+            From scikit-learn 1.6. "ovr" fits each of several classes against the rest.
         """,
     "recorded": """
         gap_ : float

@@ -26,6 +26,7 @@ from truefit.linear_model.base import LinearModel
 from truefit.solvers.lasso.problem import Path
 from truefit.solvers.result import Answer, Result, Status
 
+DEFAULT_ALPHAS = 100
 RATIO = number("[0.0, 1.0]", lambda value: 0 <= value <= 1)
 SOLVER_RULES = {
     "copy_X": FLAG,
@@ -65,6 +66,13 @@ class SparseLinearModel(LinearModel):
 
 def coefficient_type(specimen: MemoryDesign) -> np.dtype[np.floating]:
     return np.dtype(np.float32 if specimen.X.dtype == np.float32 else np.float64)
+
+
+def alphas_asked(alphas: int | ArrayLike | None, n_alphas: int | str) -> int | ArrayLike:
+    """A count or a list, from either of scikit-learn's ways to ask."""
+    if alphas is None or np.array_equal(alphas, DEFAULT_ALPHAS):
+        return DEFAULT_ALPHAS if n_alphas == "deprecated" else n_alphas
+    return alphas
 
 
 def given_alphas(alphas: ArrayLike) -> Array:

@@ -23,13 +23,17 @@ from truefit.estimator.parameters import (
     SPLITS,
     Rule,
     check_parameters,
+    one_of,
+    whole,
 )
 from truefit.estimator.refits import all_or_nothing
 from truefit.linear_model.lasso_base import (
+    DEFAULT_ALPHAS,
     GRID_RULES,
     RATIO,
     SOLVER_RULES,
     SparseLinearModel,
+    alphas_asked,
     answer_of,
     given_alphas,
 )
@@ -43,19 +47,22 @@ from truefit.solvers.lasso.tuning import alpha_grid, cross_validate
 if TYPE_CHECKING:
     from sklearn.model_selection import BaseCrossValidator
 
-_DEFAULT_GRID = (100, 1e-3)  # alphas and eps
+_DEFAULT_GRID = (DEFAULT_ALPHAS, 1e-3)  # alphas and eps
 
 
 class _TunedModel(SparseLinearModel):
     _rules: ClassVar[dict[str, Rule]] = {
         **SOLVER_RULES,
         **GRID_RULES,
+        "alphas": NONE | GRID_RULES["alphas"],
+        "n_alphas": whole(1) | one_of("deprecated"),
         "fit_intercept": FLAG,
         "cv": SPLITS,
         "n_jobs": NONE | INTEGER,
     }
     eps: float
-    alphas: int | ArrayLike
+    alphas: int | ArrayLike | None
+    n_alphas: int | str
     cv: "int | BaseCrossValidator | Iterable[Split] | None"
     positive: bool
 
@@ -80,18 +87,19 @@ class _TunedModel(SparseLinearModel):
         """
         check_parameters(self, self._rules)
         ratios = self._ratios()
-        counted = isinstance(self.alphas, Integral)
-        given = None if counted else given_alphas(self.alphas)
+        asked = alphas_asked(self.alphas, self.n_alphas)
+        counted = isinstance(asked, Integral)
+        given = None if counted else given_alphas(asked)
         design = regression_design(self, X, y, sample_weight)
         splits = self._splits(design, sample_weight, params)
         with explaining_not_finite(design):
             folds = make_folds(design, splits, centre=bool(self.fit_intercept))
-        if isinstance(self.alphas, Integral):
-            grid = (int(self.alphas), self.eps, self.positive)
+        if isinstance(asked, Integral):
+            grid = (int(asked), self.eps, self.positive)
             alphas = np.array([alpha_grid(folds.whole, ratio, *grid) for ratio in ratios])
         else:
             alphas = np.array([given] * len(ratios))
-        extend = counted and (self.alphas, self.eps) == _DEFAULT_GRID
+        extend = counted and (asked, self.eps) == _DEFAULT_GRID
         result = cross_validate(folds, ratios, alphas, positive=self.positive, extend=extend)
         curves = answer_of(result)
 
@@ -190,7 +198,8 @@ class LassoCV(_TunedModel):
         self,
         *,
         eps: float = 1e-3,
-        alphas: int | ArrayLike = 100,
+        n_alphas: int | str = "deprecated",
+        alphas: int | ArrayLike | None = 100,
         fit_intercept: bool = True,
         precompute: bool | str | ArrayLike = "auto",
         max_iter: int = 1000,
@@ -204,6 +213,7 @@ class LassoCV(_TunedModel):
         selection: str = "cyclic",
     ) -> None:
         self.eps = eps
+        self.n_alphas = n_alphas
         self.alphas = alphas
         self.fit_intercept = fit_intercept
         self.precompute = precompute
@@ -259,7 +269,8 @@ class ElasticNetCV(_TunedModel):
         *,
         l1_ratio: ArrayLike = 0.5,
         eps: float = 1e-3,
-        alphas: int | ArrayLike = 100,
+        n_alphas: int | str = "deprecated",
+        alphas: int | ArrayLike | None = 100,
         fit_intercept: bool = True,
         precompute: bool | str | ArrayLike = "auto",
         max_iter: int = 1000,
@@ -274,6 +285,7 @@ class ElasticNetCV(_TunedModel):
     ) -> None:
         self.l1_ratio = l1_ratio
         self.eps = eps
+        self.n_alphas = n_alphas
         self.alphas = alphas
         self.fit_intercept = fit_intercept
         self.precompute = precompute

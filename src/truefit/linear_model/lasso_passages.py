@@ -16,6 +16,8 @@ LASSO_PASSAGES = PASSAGES | {
             The last alpha of the grid, as a share of the first, which keeps no column.
         alphas : int or array-like, default=100
             How many alphas the grid has, in equal ratios; or the alphas themselves.
+        n_alphas : int, optional
+            scikit-learn's older name for how many. It counts if `alphas` is None or its default.
         """,
     "precompute": """
         precompute : bool, "auto" or array-like
@@ -76,15 +78,13 @@ LASSO_PASSAGES = PASSAGES | {
         X : array, frame, sparse matrix or lazy collection of shape (n_samples, n_features)
             The rows. There is no intercept, so centre them first if one is wanted.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The target. Several share their kept columns: that is another problem, the multi-task
-            one, and goes to scikit-learn's solver with a tight tolerance.
+            The target. Several share their kept columns: the L1 penalty is then on the length of
+            each column's coefficients, as in `MultiTaskElasticNet`.
         """,
     "path_options": """
-        n_alphas : int, optional
-            Deprecated, as in scikit-learn. Give `alphas` the number.
         Xy : array-like, default=None
             Accepted for scikit-learn's sake. It is computed from X and y.
-        coef_init : array-like of shape (n_features,), default=None
+        coef_init : array-like of shape (n_features,) or (n_targets, n_features), default=None
             Where to start.
         verbose : bool or int, default=False
             Accepted for scikit-learn's sake.

@@ -18,11 +18,13 @@ from truefit.linear_model.lasso_base import (
     GRID_RULES,
     RATIO,
     SOLVER_RULES,
+    alphas_asked,
     answer_of,
     coefficient_type,
     given_alphas,
 )
 from truefit.linear_model.lasso_passages import LASSO_PASSAGES
+from truefit.solvers.lasso.multi_task import solve_multi_task
 from truefit.solvers.lasso.problem import Problem
 from truefit.solvers.lasso.solve import solve
 from truefit.solvers.lasso.sources import source_of
@@ -97,13 +99,12 @@ def enet_path(
     else:
         grid = given_alphas(alphas)
 
-    if specimen.y.ndim > 1:
-        coefs, gaps, iterations = _multi_task_path(X, y, grid, l1_ratio, design is specimen, params)
-    else:
-        start = None if coef_init is None else np.reshape(coef_init, design.columns)
-        path = answer_of(solve(Problem(source, grid, l1_ratio, positive, start=start)))
-        coefs, gaps, iterations = path.coef.T, path.gaps, path.iterations.tolist()
-    coefs = coefs.astype(coefficient_type(specimen), copy=False)
+    shape = (*specimen.y.shape[1:], design.columns)
+    start = None if coef_init is None else np.reshape(coef_init, shape)
+    problem = Problem(source, grid, l1_ratio, positive, start=start)
+    path = answer_of(solve_multi_task(problem)) if len(shape) > 1 else answer_of(solve(problem))
+    coefs = np.moveaxis(path.coef, 0, -1).astype(coefficient_type(specimen), copy=False)
+    gaps, iterations = path.gaps, path.iterations.tolist()
     return (grid, coefs, gaps, iterations) if return_n_iter else (grid, coefs, gaps)
 
 
@@ -163,28 +164,10 @@ def lasso_path(
 
 def _without_deprecated(alphas: int | ArrayLike | None, n_alphas: int | str) -> int | ArrayLike:
     """The spellings that scikit-learn 1.9 still takes, with its warnings."""
-    count = 100
     if n_alphas != "deprecated":
         message = "'n_alphas' was deprecated in 1.9 and will be removed in 1.11 of scikit-learn"
         warnings.warn(f"{message}; give the number to 'alphas'.", FutureWarning, stacklevel=3)
-        count = int(n_alphas)
     if alphas is None:
         message = "'alphas=None' is deprecated and will be removed in 1.11 of scikit-learn"
         warnings.warn(f"{message}; leave it out.", FutureWarning, stacklevel=3)
-    return count if alphas is None or np.array_equal(alphas, 100) else alphas
-
-
-def _multi_task_path(
-    X: Matrix,
-    y: ArrayLike,
-    alphas: Array,
-    l1_ratio: float,
-    in_memory: bool,
-    params: dict[str, ArrayLike | None],
-) -> tuple[Array, Array, list[int]]:
-    from sklearn.linear_model import MultiTaskElasticNet
-
-    if not in_memory or params.get("sample_weight") is not None:
-        raise ValueError("A path for several targets takes rows in memory, with no weights.")
-    settings = {"tol": 1e-10, "max_iter": 100_000, "return_n_iter": True}
-    return MultiTaskElasticNet.path(X, y, l1_ratio=l1_ratio, alphas=alphas, **settings)[1:]
+    return alphas_asked(alphas, n_alphas)

@@ -14,7 +14,8 @@ from truefit.docstrings import documented
 from truefit.estimator.parameters import FLAG, NONE, Rule, check_parameters, number, one_of
 from truefit.estimator.refits import all_or_nothing
 from truefit.linear_model.glm_passages import GLM_PASSAGES
-from truefit.linear_model.logistic_base import LogisticModel, penalties
+from truefit.linear_model.logistic_base import LogisticModel
+from truefit.linear_model.logistic_ovr import fit_against_rest
 from truefit.solvers.glm.problem import Coefficients
 
 
@@ -75,6 +76,7 @@ class LogisticRegression(LogisticModel):
         random_state: int | np.random.RandomState | None = None,
         solver: str = "lbfgs",
         max_iter: int = 100,
+        multi_class: str = "deprecated",
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -90,6 +92,7 @@ class LogisticRegression(LogisticModel):
         self.random_state = random_state
         self.solver = solver
         self.max_iter = max_iter
+        self.multi_class = multi_class
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
@@ -107,13 +110,16 @@ class LogisticRegression(LogisticModel):
         {self}
         """
         check_parameters(self, self._rules)
-        l2, l1 = self._penalties()
         classes, problem = self._read(X, y, sample_weight)
+        self.classes_ = classes.labels
+        if self._is_one_against_rest:
+            fit_against_rest(self, classes, sample_weight)
+            return self
+        l2, l1 = self._penalties()
         start = None
         shape = (problem.loss.outputs, problem.design.columns)
         if self.warm_start and np.shape(vars(self).get("coef_", ())) == shape:
             start = Coefficients(self.densify().coef_, self.intercept_)
-        self.classes_ = classes.labels
         result = self._solve(replace(problem, l2=l2, l1=l1, start=start))
         single = problem.design.sample(1).X.dtype == np.float32
         self._store(result.answer, np.float32 if single else np.float64)
@@ -125,12 +131,12 @@ class LogisticRegression(LogisticModel):
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         l1_ratio = self.l1_ratio or 0.0
         if self.penalty in ("deprecated", "elasticnet"):
-            return penalties(self.C, l1_ratio)
+            return self._penalties_at(self.C, l1_ratio)
         if 0 < l1_ratio < 1:
             message = "l1_ratio parameter is only used when penalty is 'elasticnet'."
             warnings.warn(f"{message} Got (penalty={self.penalty})", stacklevel=4)
         if self.penalty is not None:
-            return penalties(self.C, float(self.penalty == "l1"))
+            return self._penalties_at(self.C, float(self.penalty == "l1"))
         if self.C not in (1.0, math.inf):
             message = "Setting penalty=None will ignore the C and l1_ratio parameters"
             warnings.warn(message, stacklevel=4)

@@ -5,15 +5,17 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+from sklearn.base import BaseEstimator
 
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
+from truefit.data.checks import refuse_collections
 from truefit.data.cluster import is_collection, predict_lazily
-from truefit.data.inputs import read_features, require_fitted
+from truefit.data.inputs import require_fitted
 from truefit.data.labels import ClassWeight
 from truefit.data.training import Classes, classification_design
 from truefit.docstrings import documented
-from truefit.estimator.linear import SparseCoefficients, linear_values
+from truefit.estimator.linear import LinearClassifier
 from truefit.estimator.parameters import (
     DICT,
     FLAG,
@@ -26,7 +28,6 @@ from truefit.estimator.parameters import (
     one_of,
     whole,
 )
-from truefit.estimator.scores import Classifier
 from truefit.linear_model.generalised import SHARED_RULES, GeneralisedModel
 from truefit.linear_model.glm_passages import GLM_PASSAGES
 from truefit.linear_model.glm_summary import GLMSummary
@@ -36,7 +37,7 @@ from truefit.solvers.glm.problem import Coefficients, Problem
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
-class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
+class LogisticModel(LinearClassifier, GeneralisedModel):
     _rules: ClassVar[dict[str, Rule]] = SHARED_RULES | {
         "dual": FLAG,
         "tol": NOT_NEGATIVE,
@@ -46,12 +47,14 @@ class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
         "solver": one_of(*_SOLVERS),
         "max_iter": whole(0),
         "n_jobs": NONE | INTEGER,
+        "multi_class": one_of("auto", "ovr", "multinomial", "deprecated"),
     }
     _penalty_advice = "a finite C"
     _no_penalty = "C=np.inf"
 
+    penalty: str | None
     class_weight: ClassWeight
-    classes_: Array
+    multi_class: str = "deprecated"
     intercept_: Array
 
     def _read(
@@ -61,6 +64,9 @@ class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
             self, X, y, sample_weight, self.class_weight, balance_weights=True, reset=reset
         )
         count = len(classes.labels)
+        if self.multi_class == "ovr" and count > 2:
+            needs = 'multi_class="ovr" fits rows in memory'
+            refuse_collections(needs, "Leave it out.", X=X, y=y, sample_weight=sample_weight)
         return classes, self._problem(
             classes.design, Binomial() if count == 2 else Multinomial(count)
         )
@@ -69,43 +75,38 @@ class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
         self.coef_ = fit.coef.astype(dtype)
         self.intercept_ = fit.intercepts.astype(dtype)
 
-    @documented(GLM_PASSAGES)
-    def decision_function(self, X: Matrix) -> Array:
-        """The linear predictor.
+    @property
+    def _is_one_against_rest(self) -> bool:
+        return self.multi_class == "ovr" and len(self.classes_) > 2
 
-        Parameters
-        ----------
-        {X}
+    def _penalties_at(self, C: float, l1_ratio: float) -> tuple[float, float]:
+        """The L2 and the L1 penalty, beside the sum of the losses.
 
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            For two classes, the log odds of the second. For more, each one's log probability, up to
-            a constant for the row.
+        A softmax of two classes gives each half of the log odds, which halves their squares' sum.
         """
-        require_fitted(self, "coef_")
-        if is_collection(X):
-            return predict_lazily(self, "decision_function", X)
-        values = linear_values(read_features(self, X, reset=False), self.coef_, self.intercept_)
-        return values[:, 0] if values.shape[1:] == (1,) else values
+        halved = self.multi_class == "multinomial" and len(self.classes_) == 2
+        return (1 - l1_ratio) / (2 * C if halved else C), l1_ratio / C
 
-    @documented(GLM_PASSAGES)
-    def predict(self, X: Matrix) -> Array:
-        """The most probable class of each row.
-
-        Parameters
-        ----------
-        {X}
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
-        if is_collection(X):
-            return predict_lazily(self, "predict", X)
+    def _logits(self, X: Matrix) -> Array:
+        """The log odds of two classes, or the values whose softmax gives more their chances."""
         values = self.decision_function(X)
-        return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
+        return np.asarray(special.log_expit(values)) if self._is_one_against_rest else values
+
+    def _finish_twin(self, twin: BaseEstimator) -> None:
+        """Up to 1.7, only `penalty` brings in L1, and LIBLINEAR's probabilities are no softmax."""
+        if "multi_class" in twin.get_params():
+            if self.penalty == "deprecated" and getattr(self, "l1_ratio", 0):
+                twin.set_params(penalty="elasticnet", solver="saga")
+            softmax = len(self.classes_) > 2 and not self._is_one_against_rest
+            if softmax and twin.solver == "liblinear":
+                twin.solver = "saga"
+            if len(self.classes_) == 2:
+                twin.multi_class = type(twin)().multi_class
+        elif self._is_one_against_rest:
+            raise TypeError(
+                'This scikit-learn has no multi_class="ovr", so the model has no twin. Fit '
+                "scikit-learn's OneVsRestClassifier, or leave multi_class out."
+            )
 
     @documented(GLM_PASSAGES)
     def predict_proba(self, X: Matrix) -> Array:
@@ -122,7 +123,7 @@ class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
         """
         if is_collection(X):
             return predict_lazily(self, "predict_proba", X)
-        values = self.decision_function(X)
+        values = self._logits(X)
         if values.ndim > 1:
             return np.asarray(special.softmax(values, axis=1))
         with np.errstate(over="ignore"):
@@ -143,7 +144,7 @@ class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
         """
         if is_collection(X):
             return predict_lazily(self, "predict_log_proba", X)
-        values = self.decision_function(X)
+        values = self._logits(X)
         if values.ndim > 1:
             return np.asarray(special.log_softmax(values, axis=1))
         return np.asarray(special.log_expit(np.stack([-values, values], axis=1)))
@@ -176,8 +177,3 @@ class LogisticModel(Classifier, SparseCoefficients, GeneralisedModel):
         if X is not None and y is not None:
             _, rows = self._read(X, y, sample_weight, reset=False)
         return self._summarise("Logistic regression", "odds ratio", rows, cov_type, level)
-
-
-def penalties(C: float, l1_ratio: float) -> tuple[float, float]:
-    """The L2 and the L1 penalty, beside the sum of the losses."""
-    return (1 - l1_ratio) / C, l1_ratio / C

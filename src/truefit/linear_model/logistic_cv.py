@@ -32,7 +32,7 @@ from truefit.estimator.parameters import (
 from truefit.estimator.refits import all_or_nothing
 from truefit.linear_model.glm_passages import GLM_PASSAGES
 from truefit.linear_model.logistic import LogisticRegression
-from truefit.linear_model.logistic_base import LogisticModel, penalties
+from truefit.linear_model.logistic_base import LogisticModel
 from truefit.linear_model.logistic_folds import (
     ROW_SCORES,
     Fold,
@@ -40,6 +40,7 @@ from truefit.linear_model.logistic_folds import (
     given_fold,
     mean_scores,
 )
+from truefit.linear_model.logistic_ovr import fit_against_rest
 from truefit.solvers.glm.problem import Coefficients, Problem
 from truefit.solvers.glm.solve import solve_path
 from truefit.solvers.result import Result
@@ -130,6 +131,7 @@ class LogisticRegressionCV(LogisticModel):
         max_iter: int = 100,
         class_weight: ClassWeight = None,
         n_jobs: int | None = None,
+        multi_class: str = "deprecated",
         verbose: int = 0,
         refit: bool = True,
         intercept_scaling: float = 1.0,
@@ -148,6 +150,7 @@ class LogisticRegressionCV(LogisticModel):
         self.max_iter = max_iter
         self.class_weight = class_weight
         self.n_jobs = n_jobs
+        self.multi_class = multi_class
         self.verbose = verbose
         self.refit = refit
         self.intercept_scaling = intercept_scaling
@@ -176,6 +179,11 @@ class LogisticRegressionCV(LogisticModel):
         classes, problem = self._read(X, y, sample_weight)
         self.classes_ = classes.labels
         to_split, to_score = self._routed(params, sample_weight)
+        self.l1_ratios_ = ratios
+        if self._is_one_against_rest:
+            splits = self._splits(classes, to_split)
+            fit_against_rest(self, classes, sample_weight, cv=splits, use_legacy_attributes=True)
+            return self
         folds = self._folds(classes, to_split)
         fit_path = partial(self._fit_path, classes, problem, to_score)
         with explaining_not_finite(problem.design):
@@ -189,7 +197,6 @@ class LogisticRegressionCV(LogisticModel):
         self.scores_ = np.reshape([path.scores for path in paths], shape)
         self.n_iter_ = np.reshape([result.iterations for result in results], shape).astype(np.int32)
         self.coefs_paths_ = fits if self.fit_intercept else fits[..., :-1]
-        self.l1_ratios_ = ratios
         self.gap_ = max(result.certificate for result in results)
         self._choose(problem, fits)
         if self.use_legacy_attributes:
@@ -234,14 +241,19 @@ class LogisticRegressionCV(LogisticModel):
         routed = process_routing(self, "fit", **weights, **params)
         return routed.splitter.split, routed.scorer.score
 
-    def _folds(self, classes: Classes, to_split: Mapping[str, object]) -> list[Fold]:
+    def _splits(
+        self, classes: Classes, to_split: Mapping[str, object]
+    ) -> list[tuple[Array, Array]]:
         from sklearn.model_selection import check_cv
 
+        design = classes.design.gather()
+        labels = classes.labels[design.y]
+        return list(check_cv(self.cv, labels, classifier=True).split(design.X, labels, **to_split))
+
+    def _folds(self, classes: Classes, to_split: Mapping[str, object]) -> list[Fold]:
         design = classes.design
         if isinstance(design, MemoryDesign):
-            labels = classes.labels[design.y]
-            splits = check_cv(self.cv, labels, classifier=True).split(design.X, labels, **to_split)
-            return [given_fold(design, train, test) for train, test in splits]
+            return [given_fold(design, *split) for split in self._splits(classes, to_split)]
         if not isinstance(self.cv, Integral | None) or self._scoring not in ROW_SCORES:
             raise ValueError(
                 "On a cluster, cv must be a number of folds, and scoring one of "
@@ -259,7 +271,7 @@ class LogisticRegressionCV(LogisticModel):
     ) -> _Path:
         fold, ratio = job
         order = np.argsort(self.Cs_)  # from the strongest penalty, which is the easiest problem
-        along = [penalties(C, ratio) for C in self.Cs_[order]]
+        along = [self._penalties_at(C, ratio) for C in self.Cs_[order]]
         solved = list(solve_path(replace(problem, design=fold.train()), along))
         results = [solved[place] for place in np.argsort(order)]
         fits = [result.answer for result in results]
@@ -303,7 +315,7 @@ class LogisticRegressionCV(LogisticModel):
         if self.refit:
             self.C_ = float(self.Cs_[Cs[0]])
             self.l1_ratio_ = float(self.l1_ratios_[ratios[0]])
-            l2, l1 = penalties(self.C_, self.l1_ratio_)
+            l2, l1 = self._penalties_at(self.C_, self.l1_ratio_)
             fit = self._solve(replace(problem, l2=l2, l1=l1, start=fit)).answer
         else:
             self.C_ = float(self.Cs_[Cs].mean())

@@ -68,6 +68,8 @@ class RidgeCV(LinearModel):
         Whether to keep `cv_results_`. Only without `cv`.
     alpha_per_target : bool, default=False
         Whether to choose a penalty for each column of y. Only without `cv`.
+    store_cv_values : bool, optional
+        scikit-learn's older name for `store_cv_results`. `cv_values_` is that of `cv_results_`.
 
     Attributes
     ----------
@@ -91,9 +93,11 @@ class RidgeCV(LinearModel):
         "scoring": SCORING,
         "cv": SPLITS,
         "gcv_mode": NONE | one_of("auto", "svd", "eigen"),
-        "store_cv_results": FLAG,
+        "store_cv_results": FLAG | NONE,
         "alpha_per_target": FLAG,
+        "store_cv_values": FLAG | one_of("deprecated"),
     }
+    store_cv_values: bool | str = "deprecated"  # for pickles that lack it
 
     def __init__(
         self,
@@ -103,8 +107,9 @@ class RidgeCV(LinearModel):
         scoring: str | Callable[..., float] | None = None,
         cv: "int | BaseCrossValidator | Iterable[tuple[Array, Array]] | None" = None,
         gcv_mode: str | None = None,
-        store_cv_results: bool = False,
+        store_cv_results: bool | None = False,
         alpha_per_target: bool = False,
+        store_cv_values: bool | str = "deprecated",
     ) -> None:
         self.alphas = alphas
         self.fit_intercept = fit_intercept
@@ -113,6 +118,7 @@ class RidgeCV(LinearModel):
         self.gcv_mode = gcv_mode
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
+        self.store_cv_values = store_cv_values
 
     @documented(PASSAGES)
     @all_or_nothing
@@ -159,6 +165,11 @@ class RidgeCV(LinearModel):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(splitter=self.cv, method_mapping=to_split)
 
+    @property
+    def _stores_results(self) -> bool:
+        older = self.store_cv_values
+        return bool(self.store_cv_results if older == "deprecated" else older)
+
     def _checked_alphas(self) -> Array:
         given = list(self.alphas) if np.iterable(self.alphas) else [self.alphas]
         ends = "neither" if self.cv is None else "left"
@@ -175,7 +186,7 @@ class RidgeCV(LinearModel):
         targets = passes.targets
         flat = design.y.ndim == 1
         separately = self.alpha_per_target and targets > 1
-        kept = self.store_cv_results or self.scoring is not None
+        kept = self._stores_results or self.scoring is not None
         results = np.zeros((len(alphas), design.rows if kept else 0, targets))
         sums = leave_one_out(passes, alphas, results if kept else None)
         if self.scoring is None:
@@ -193,9 +204,11 @@ class RidgeCV(LinearModel):
         self._store(result, design.X.dtype, flat=flat)
         self.alpha_ = alphas[best] if separately else float(alphas[best])
         self.best_score_ = scores[range(targets), best] if separately else scores[best]
-        if self.store_cv_results:
+        if self._stores_results:
             by_row = np.moveaxis(results[:, :, 0] if flat else results, 0, -1)
             self.cv_results_ = by_row.astype(self.coef_.dtype)
+            if self.store_cv_values != "deprecated":
+                self.cv_values_ = self.cv_results_
 
     def _scores(self, design: MemoryDesign, predictions: Array, targets: int | slice) -> Array:
         """One for each alpha."""
@@ -209,9 +222,9 @@ class RidgeCV(LinearModel):
     def _fit_folds(self, design: MemoryDesign, alphas: Array, params: dict[str, object]) -> None:
         from sklearn.model_selection import GridSearchCV, check_cv
 
-        for name in ("store_cv_results", "alpha_per_target"):
-            if getattr(self, name):
-                raise ValueError(f"cv!=None and {name}=True are incompatible")
+        if self._stores_results or self.alpha_per_target:
+            name = "store_cv_results" if self._stores_results else "alpha_per_target"
+            raise ValueError(f"cv!=None and {name}=True are incompatible")
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).splitter.split
         X = design.X[:]

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,3 +17,13 @@ def test_the_optimum_is_that_of_an_exhaustive_search(seed, rows, repeated):
     start = rng.normal(size=4) * rng.integers(2, size=4)
     x = minimise_quadratic(A.T @ A, A.T @ (A @ start - b), l1, start)
     assert np.square(A @ x - b).sum() / 2 + l1 @ np.abs(x) < by_trying_every_sign(A, b, l1) + 1e-9
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(10, 90), (60, 400)])
+def test_a_start_may_have_many_more_columns_than_the_hessian_has_rank(rows, columns):
+    rng = np.random.default_rng(0)
+    A, b, start = rng.normal(size=(rows, columns)), rng.normal(size=rows), rng.normal(size=columns)
+    x = minimise_quadratic(A.T @ A, (A @ start - b) @ A, np.ones(columns), start)
+    pulls = (b - A @ x) @ A
+    np.testing.assert_allclose(pulls[x != 0], np.sign(x[x != 0]), atol=1e-8)
+    assert np.abs(pulls).max() < 1 + 1e-8

@@ -22,7 +22,8 @@ GRAM_ROUNDING = 2e-15  # of a gradient, as a share of its column's norm x the su
 
 # A dependent column gets this pivot, relatively. The step along the dependence is then so long
 # that it ends where another coefficient reaches zero, and that one makes room for it.
-_LEAST_PIVOT = 1e-13
+LEAST_PIVOT = 1e-13
+_DAMPINGS = (0.0, 2e-13, 1e-11, 1e-8, 1.0)  # of the diagonal, tried in turn
 _BATCH_PIVOT = 1e-6  # relative; a column with less joins alone, once it is known to be needed
 _FIRST_BATCH = 4  # columns that join together; it doubles while they stay
 _MOST_POLISHES = 2  # full steps on one active set; after them only rounding is left
@@ -103,23 +104,29 @@ def follow_path(problem: GramLasso, gradient: Array, start: Array) -> Minima:
 
 
 def _factorise(problem: GramLasso, state: _State, count: int, alpha: float) -> None:
-    """By LAPACK, unless the columns are few or dependent."""
-    if count >= _LAPACK_COLUMNS:
-        active = state.active[:count]
-        matrix = problem.hessian.take(active, axis=0).take(active, axis=1)
-        matrix.flat[:: count + 1] += alpha * problem.l2[active]
+    """A start may have many dependent columns, whose rounding compounds unless they are damped."""
+    if count < _LAPACK_COLUMNS and _factorise_by_rows(problem, state, count, alpha):
+        return
+    active = state.active[:count]
+    matrix = problem.hessian.take(active, axis=0).take(active, axis=1)
+    diagonal = matrix.diagonal() + alpha * problem.l2[active]
+    for damping in _DAMPINGS:
+        matrix.flat[:: count + 1] = diagonal * (1 + damping)
         with suppress(np.linalg.LinAlgError):
             factor = np.linalg.cholesky(matrix.T)
-            if (factor.diagonal() ** 2 > _LEAST_PIVOT * matrix.diagonal()).all():
-                state.factor[:count, :count] = factor
+            state.factor[:count, :count] = factor
+            if (factor.diagonal() ** 2 > LEAST_PIVOT * diagonal).all():
                 return
-    _factorise_by_rows(problem, state, count, alpha)
 
 
 @compiled()
-def _factorise_by_rows(problem: GramLasso, state: _State, count: int, alpha: float) -> None:
+def _factorise_by_rows(problem: GramLasso, state: _State, count: int, alpha: float) -> bool:
+    """Returns whether the columns are independent."""
+    independent = True
     for place in range(count):
-        _extend_factor(problem, state, place, state.active[place], alpha)
+        pivot = _extend_factor(problem, state, place, state.active[place], alpha)
+        independent &= pivot > LEAST_PIVOT
+    return independent
 
 
 @compiled()
@@ -316,7 +323,7 @@ def _extend_factor(problem: GramLasso, state: _State, count: int, j: int, alpha:
     pivot = diagonal
     for i in range(count):
         pivot -= row[i] * row[i]
-    row[count] = np.sqrt(max(pivot, _LEAST_PIVOT * diagonal))
+    row[count] = np.sqrt(max(pivot, LEAST_PIVOT * diagonal))
     return pivot / diagonal
 
 

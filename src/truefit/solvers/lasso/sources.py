@@ -155,11 +155,11 @@ class CentredColumns:
         unsubtracted = np.outer(vectors @ self.system.roots, self.system.unsubtracted)
         return np.asarray((self._columns @ vectors.T).T - unsubtracted)
 
-    def errors(self, chosen: Array, taken: Matrix, coef: Array, target: int) -> Array:
+    def errors(self, chosen: Array, taken: Matrix, coef: Array, target: int | slice) -> Array:
         """Of each row of `coef`, which has the chosen columns alone."""
         system = self.system
         unsubtracted = np.outer(coef @ system.unsubtracted[chosen], system.roots)
-        return np.asarray(coef @ taken - unsubtracted - system.b[:, target])
+        return np.asarray(coef @ taken - unsubtracted - system.b.T[target])
 
     def hessian(self, chosen: Array, taken: Matrix) -> Array:
         if not self.is_sparse:
