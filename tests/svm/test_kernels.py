@@ -246,11 +246,12 @@ def test_float32_read_in_place_gives_the_model_of_its_float64_copy(kernel, monke
     assert np.array_equal(in_place.decision_function(X), copied.decision_function(X))
 
 
-def test_a_polynomial_of_high_rank_beyond_float64_ends_with_a_usable_model():
+@pytest.mark.parametrize("cache_size", [200, 1])
+def test_a_polynomial_of_high_rank_beyond_float64_ends_with_a_usable_model(cache_size):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(900, 20))
     y = X[:, :10].sum(axis=1) + 2 * rng.normal(size=900) > 0
     X = (X + 3) * np.logspace(-1, 4, 20)
     with pytest.warns(ConvergenceWarning, match="too hard for float64"):
-        model = SVC(kernel="poly", gamma="auto").fit(X, y)
+        model = SVC(kernel="poly", gamma="auto", cache_size=cache_size).fit(X, y)
     assert model.score(X, y) > 0.65

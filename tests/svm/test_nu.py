@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from truefit import svm
+from truefit.solvers.kernel_svm import solve
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -90,6 +92,42 @@ def test_a_nu_that_leaves_no_margin_warns():
     with pytest.warns(ConvergenceWarning, match="a larger nu"):
         model = svm.NuSVC(kernel="linear", nu=0.02).fit(X, y)
     assert np.isfinite(values(model, X)).all()
+
+
+def test_a_linear_nu_model_on_unscaled_columns_is_the_c_model_that_it_implies():
+    X, y, _ = sample("NuSVR", 1000)
+    X = X * [1, 1e3, 0.1, 30]
+    model = svm.NuSVR(kernel="linear").fit(X, y)
+    free = model.support_[np.abs(model.dual_coef_[0]) < 1 - 1e-6]
+    epsilon = np.abs(y - model.predict(X))[free].mean()
+    implied = svm.SVR(kernel="linear", epsilon=epsilon).fit(X, y)
+    assert np.abs(model.dual_coef_).sum() == pytest.approx(500)
+    assert_allclose(model.predict(X), implied.predict(X), atol=5e-3)
+
+    model = svm.NuSVC(kernel="linear").fit(X, y > 100.7)
+    implied = svm.SVC(kernel="linear", C=np.abs(model.dual_coef_).max()).fit(X, y > 100.7)
+    assert_allclose(values(model, X), values(implied, X), atol=5e-3)
+
+
+def test_a_regression_beyond_float64_warns_and_keeps_a_usable_model():
+    X, y, _ = sample("NuSVR", 400)
+    X = (X + 5) * 1e3
+    with pytest.warns(ConvergenceWarning, match="too hard for float64"):
+        model = svm.NuSVR(kernel="poly", gamma=1).fit(X, y)
+    assert model.score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_wide_kernel_is_stored_whole_where_most_rows_are_support_vectors(name):
+    X, y, _ = sample(name, 1300, classes=2)
+    X = np.hstack([X, np.random.default_rng(1).normal(size=(1300, 100))])
+    with mock.patch.object(solve, "store", side_effect=solve.store) as store:
+        getattr(svm, name)(nu=0.1, gamma=1e-4).fit(X * np.r_[[30] * 4, [1] * 100], y)
+        assert not store.called
+        ours = getattr(svm, name)(nu=0.9).fit(X, y)
+        assert store.called
+    theirs = getattr(libsvm, name)(nu=0.9, tol=1e-5).fit(X, y)
+    assert_allclose(values(ours, X[:200]), values(theirs, X[:200]), atol=2e-3)
 
 
 def test_probabilities_rank_rows_as_the_decision_values_do():

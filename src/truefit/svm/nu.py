@@ -1,7 +1,6 @@
 """The nu models, in which a share of the rows stands in for C or for epsilon."""
 
 import math
-from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -50,7 +49,7 @@ class NuMachine(SupportVectorMachine):
     nu: float
 
     def _kernel_trainer(self, kernel: Kernel, settings: Settings, columns: int) -> NuTrainer:
-        return NuTrainer(kernel, settings, columns, partial(type(self)._method, self.nu))
+        return NuTrainer(kernel, settings, columns, type(self)._method, self.nu)
 
 
 @shared

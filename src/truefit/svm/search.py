@@ -34,8 +34,7 @@ from truefit.estimator.parameters import (
 from truefit.estimator.pickling import Pickled
 from truefit.estimator.refits import all_or_nothing
 from truefit.solvers.kernel_svm.formula import Formula
-from truefit.solvers.kernel_svm.kernels import kernel_of
-from truefit.solvers.kernel_svm.path import CPath
+from truefit.solvers.kernel_svm.path import CPath, SharedKernel
 from truefit.solvers.points import Points
 from truefit.solvers.program import Settings
 from truefit.svm.base import (
@@ -224,13 +223,35 @@ class Search(Pickled, ABC):
         traveller = copy(self)  # without what a worker has no use for, or cannot unpickle
         traveller.__dict__.update(cv=None, best_estimator_=None)
         others = _grid({name: values for name, values in axes.items() if name != "C"})
-        tasks = list(product(others, splits))
+        gammas = list(dict.fromkeys(axes["gamma"]))
+        users = len(splits) * len(others) // len(gammas)
+        kernels = {gamma: self._shared_kernel(rows, gamma, axes["C"], users) for gamma in gammas}
+        tasks = [(each, kernels[each["gamma"]], split) for split, each in product(splits, others)]
+        # Two gammas at a time, in turns: threads make different matrices, and few are held at once.
+        order = np.argsort([gammas.index(task[0]["gamma"]) // 2 for task in tasks], kind="stable")
+        scores = np.empty((len(tasks), len(axes["C"])))
         with progress_bar("Tuning", len(tasks), bool(self.verbose)) as advance:
-            scores = run_jobs(traveller._score_fold, (rows, axes["C"]), tasks, advance)
-        return np.array(scores).T.reshape(-1, len(splits))
+            queue = [tasks[at] for at in order]
+            scores[order] = run_jobs(traveller._score_fold, (rows, axes["C"]), queue, advance)
+        return scores.reshape(len(splits), len(others), -1).T.reshape(-1, len(splits))
+
+    def _shared_kernel(
+        self, rows: TuningRows, gamma: Value, Cs: list[Value], users: int
+    ) -> SharedKernel:
+        factor = _FINE_TOL if len(rows.y) <= _FEW_ROWS else _TRIAL_TOL
+        settings = Settings(tol=factor * self._model({}).tol).shared()
+        formula = Formula.named("rbf", resolve_gamma(gamma, rows.points), 0.0, 1)
+        largest_c = rows.costs.max() * max(finite_c(float(C)) for C in Cs)
+        by_class = np.argsort(rows.y, kind="stable")
+        return SharedKernel(formula, rows.points, by_class, largest_c, settings, users)
 
     def _score_fold(
-        self, rows: TuningRows, Cs: list[float], others: Constants, split: Split
+        self,
+        rows: TuningRows,
+        Cs: list[float],
+        others: Constants,
+        kernel: SharedKernel,
+        split: Split,
     ) -> list[float]:
         """A score for each C, with the other constants fixed."""
         train, test = split
@@ -239,12 +260,8 @@ class Search(Pickled, ABC):
             weights = None if rows.weights is None else rows.weights[train]
             given = (rows.points.X[train], self._truth(rows.y[train]), weights)
             return [score(self._model(others | {"C": C}).fit(*given)) for C in Cs]
-        factor = _FINE_TOL if len(rows.y) <= _FEW_ROWS else _TRIAL_TOL
-        settings = Settings(tol=factor * self._model({}).tol).shared()
-        formula = Formula.named("rbf", resolve_gamma(others["gamma"], rows.points), 0.0, 1)
-        kernel = kernel_of(formula, rows.points, settings.memory, centred=True)
         rising = sorted(set(map(finite_c, Cs)))
-        path = CPath(kernel, train, test, np.array(rising), rows.costs.max(), settings)
+        path = CPath(kernel, train, test, np.array(rising))
         scores = list(map(score, self._stand_ins(path, rows, others, len(test))))
         return [scores[rising.index(finite_c(C))] for C in Cs]
 

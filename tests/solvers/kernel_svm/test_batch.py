@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from tests.solvers.kernel_svm import naive
 from truefit.solvers.kernel_svm import path
 from truefit.solvers.kernel_svm.batch import Batch, Limits, solve_batch
-from truefit.solvers.kernel_svm.stored import RowCache, StoredKernel
+from truefit.solvers.kernel_svm.stored import StoredKernel
+from truefit.solvers.points import Points
 from truefit.solvers.program import Settings
 
 STARTS = np.array([0, 20, 71, 101])
@@ -75,7 +76,7 @@ def test_a_batch_makes_no_matrix_that_does_not_fit():
 
 @pytest.mark.parametrize(
     ("rows", "columns", "solved_by"),
-    [(100, 3, set()), (1500, 3, {"DenseKernel"}), (700, 120, {RowCache.__name__})],
+    [(100, 3, set()), (1500, 3, {"DenseKernel"}), (700, 120, {"StoredKernel"})],
 )
 def test_a_path_is_optimal_at_each_c_in_the_batch_or_beyond_it(rows, columns, solved_by):
     X, unit = naive.problem(rows + 30, columns)
@@ -83,7 +84,9 @@ def test_a_path_is_optimal_at_each_c_in_the_batch_or_beyond_it(rows, columns, so
     train, test = np.arange(30, rows + 30), np.arange(30)
     unit = unit.take(train)
     Cs = np.array([0.25, 1.0, 4.0])
-    series = path.CPath(naive.kernel(X), train, test, Cs, 1.0, Settings(tol=1e-2))
+    formula = naive.kernel(X).formula
+    shared = path.SharedKernel(formula, Points.of(X), np.arange(len(X)), 4.0, Settings(1e-2), 1)
+    series = path.CPath(shared, train, test, Cs)
     with mock.patch.object(path, "solve", side_effect=path.solve) as solve:
         betas, _ = series.solve(Batch(np.array([0, rows]), np.arange(rows), unit, NO_FOLDS))
     assert {type(call.args[0].kernel).__name__ for call in solve.call_args_list} == solved_by

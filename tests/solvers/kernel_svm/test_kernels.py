@@ -14,7 +14,7 @@ from truefit.solvers.kernel_svm.kernels import (
     kernel_of,
     kernel_sums,
 )
-from truefit.solvers.kernel_svm.stored import RowCache
+from truefit.solvers.kernel_svm.stored import RowCache, store
 from truefit.solvers.points import Points
 
 RBF = Formula.named("rbf", naive.GAMMA, 0.0, 1)
@@ -62,12 +62,27 @@ def test_distances_come_from_differences_where_their_expansion_would_cancel():
     ("form", "dtype"),
     [("dense", FLOAT64), ("dense", FLOAT32), ("float32", FLOAT32), ("sparse", FLOAT32)],
 )
-def test_the_row_cache_makes_each_row_once_and_gives_the_kernels_sums(form, dtype):
+def test_a_stored_matrix_has_both_halves_and_its_rows_keep_their_numbers(form, dtype):
+    rng = np.random.default_rng(0)
+    X, _ = naive.problem(1300, 6)
+    rows = rng.choice(1300, 1001, replace=False)
+    stored = store(naive.kernel(X, form=form), rows, dtype)
+    K = naive.kernel_matrix(X[rows], X[rows])
+    eps = np.finfo(dtype).eps
+    assert_allclose(stored.matrix(stored.sources(rows), stored.targets(rows)), K, atol=30 * eps)
+    coefs = rng.normal(size=len(rows))
+    assert_allclose(
+        kernel_sums(stored, rows, coefs, rows[::-1]), coefs @ K[:, ::-1], atol=500 * eps
+    )
+
+
+@pytest.mark.parametrize("form", ["dense", "float32", "sparse"])
+def test_the_row_cache_makes_each_row_once_and_gives_the_kernels_sums(form):
     rng = np.random.default_rng(0)
     X, _ = naive.problem(400, 6)
     rows = rng.choice(400, 203, replace=False)
     K = naive.kernel_matrix(X[rows], X[rows])
-    cache = RowCache(naive.kernel(X, form=form), rows, dtype)
+    cache = RowCache(naive.kernel(X, form=form), rows)
     asked = set()
     for count in (1, 70, 70, 203):
         some = rng.choice(203, count, replace=False)
@@ -75,7 +90,7 @@ def test_the_row_cache_makes_each_row_once_and_gives_the_kernels_sums(form, dtyp
         coefs = rng.normal(size=count)
         sums = kernel_sums(cache, some, coefs, others)
         asked.update(some)
-        assert_allclose(sums, coefs @ K[np.ix_(some, others)], atol=200 * np.finfo(dtype).eps)
+        assert_allclose(sums, coefs @ K[np.ix_(some, others)], atol=200 * np.finfo(cache.dtype).eps)
         assert cache.made == len(asked)
 
 

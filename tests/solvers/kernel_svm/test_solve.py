@@ -78,7 +78,7 @@ def test_rows_are_set_aside_only_when_shrinking(shrinking):
 )
 def test_rows_are_cached_only_if_they_are_costly_and_fit(columns, memory, cached):
     problem, K = posed(1200, columns)
-    with spy(RowCache, "_make") as made:
+    with spy(RowCache, "sources") as made:
         found = solve(problem, Settings(memory=memory))
     assert made.called == cached
     assert naive.violation(K, problem.program, found.answer.beta) <= 1.5e-3
@@ -112,7 +112,16 @@ def test_an_unfinished_solve_says_why_and_how_far_it_got(C, settings, status):
 def test_the_pivoted_factor_finds_the_rank_of_a_polynomial():
     X, _ = naive.problem(80, 2)
     kernel = naive.kernel(X, "poly")
-    factor = pivoted_cholesky(kernel, np.arange(80), 40)
+    factor, remainder = pivoted_cholesky(kernel, np.arange(80), 40)
+    assert not remainder.any()
     assert 10 <= factor.shape[1] <= 12  # a cubic in two variables has ten terms
     assert_allclose(factor @ factor.T, naive.kernel_matrix(X, X, "poly"), atol=1e-12)
-    assert pivoted_cholesky(kernel, np.arange(80), 9) is None
+    assert kernel.most_rank == 10
+
+
+def test_a_truncated_factor_says_what_it_leaves_out():
+    X, _ = naive.problem(80, 2)
+    factor = pivoted_cholesky(naive.kernel(X, "poly"), np.arange(80), 7)
+    left_out = naive.kernel_matrix(X, X, "poly") - factor.L @ factor.L.T
+    assert not factor.is_complete
+    assert_allclose(factor.remainder, left_out.diagonal(), atol=1e-12)

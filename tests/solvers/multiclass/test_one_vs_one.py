@@ -8,7 +8,7 @@ from sklearn import svm as peer
 from truefit.compute.progress import ignore
 from truefit.solvers.kernel_svm.formula import Formula
 from truefit.solvers.kernel_svm.kernels import kernel_of
-from truefit.solvers.kernel_svm.path import CPath
+from truefit.solvers.kernel_svm.path import CPath, SharedKernel
 from truefit.solvers.multiclass import grid
 from truefit.solvers.multiclass.calibration import deal_folds
 from truefit.solvers.multiclass.one_vs_one import MemoryPairs, fit_pairs
@@ -78,7 +78,8 @@ def test_votes_are_those_of_a_plain_count():
 
 def test_a_series_of_c_gives_the_values_of_separate_fits():
     train, test, Cs, ones = np.arange(70), np.arange(70, 90), np.array([0.5, 5]), np.ones(70)
-    path = CPath(rbf(), train, test, Cs, 1.0, Settings(1e-6))
+    shared = SharedKernel(rbf().formula, Points.of(X), np.arange(90), 5.0, Settings(1e-6), 1)
+    path = CPath(shared, train, test, Cs)
     _, votes = grid.classify(path, CODES[train], ones, len(test))
     lines = grid.regress(path, X[train, 0] + 50, ones, 0.1)
     for C, values, predictions in zip(Cs, votes, lines, strict=True):

@@ -19,7 +19,7 @@ from truefit.solvers.kernel_svm import dense, smo
 from truefit.solvers.kernel_svm.kernels import DenseKernel, Kernel, MatrixKernel
 from truefit.solvers.kernel_svm.kkt import State, fill_slopes
 from truefit.solvers.kernel_svm.smo import Block, RowSource
-from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits
+from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits, store
 from truefit.solvers.program import Program, Settings
 
 WHOLE_ROWS = 640  # a longer program may make only as many kernel values as one of this length
@@ -161,15 +161,16 @@ def _entries(kernel: Kernel, batch: Batch, tried: Array, memory: float) -> _Entr
     diagonal = kernel.diagonal(batch.rows)
     if isinstance(kernel, DenseKernel) and kernel.is_lazy:
         return _Entries(kernel.X, kernel.centre, diagonal, source._replace(formula=kernel.formula))
-    if isinstance(kernel, StoredKernel):
-        source = source._replace(matrix=frozen(kernel.values))
-    else:
-        is_used = np.bincount(batch.rows, np.repeat(tried, np.diff(batch.starts))) > 0
-        used = np.flatnonzero(is_used)
+    if not isinstance(kernel, StoredKernel):
+        entries = np.flatnonzero(np.repeat(tried, np.diff(batch.starts)))
+        latest = np.full(batch.rows.max() + 1, -1)
+        latest[batch.rows[entries]] = entries
+        used = batch.rows[np.sort(latest[latest >= 0])]  # a program's rows stay together
         if not matrix_fits(len(used), kernel.dtype, memory):
             return None
-        matrix = cast(MatrixKernel, kernel).matrix(kernel.sources(used), kernel.targets(used))
-        source = source._replace(matrix=frozen(matrix), rows=(np.cumsum(is_used) - 1)[batch.rows])
+        kernel = store(cast(MatrixKernel, kernel), used, kernel.dtype)
+    places = kernel.places.take(batch.rows, mode="clip")  # those of untried programs are not read
+    source = source._replace(matrix=frozen(kernel.values), rows=places)
     return _Entries(_NO_POINTS, np.empty(0), diagonal, source)
 
 

@@ -8,7 +8,7 @@ still active fit in memory.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -18,14 +18,13 @@ from truefit.compute.threads import checkpoint
 from truefit.solvers.kernel_svm.kernels import Kernel, MatrixKernel, sums_at
 from truefit.solvers.kernel_svm.kkt import BARRED, KKT, State, measure_kkt
 from truefit.solvers.kernel_svm.smo import optimise
-from truefit.solvers.kernel_svm.stored import RowCache, matrix_fits
+from truefit.solvers.kernel_svm.stored import RowCache, is_worth_storing
 from truefit.solvers.program import Settings
 
 _SET_SIZE = 640  # larger sets need fewer passes over the rows, but each SMO step scans the set
 _SET_SHARE = 0.2  # of its violation that a working set is left with
 _SET_WORK = 4_000_000  # steps x members, after which a set is chosen again
 _WHOLE_ROWS = 2048  # up to this many are one working set; fewer if the kernel is costly
-_COSTLY = 3.5  # cycles a value, past which storing one beats making it again
 _LEAST_SHRUNK = 128  # rows; no more than these are quicker to scan than to copy
 _SHRINK_BELOW = 0.7  # share of the rows that are active; above it, the copy saves too little
 _SHRUNK_SHARE = 0.03  # of the violation, after which the rows set aside are looked at again
@@ -50,6 +49,18 @@ def _largest_positive(values: Array, count: int) -> Array:
     if len(positive) <= count:
         return positive
     return positive[np.argpartition(values[positive], -count)[-count:]]
+
+
+class Targets(NamedTuple):
+    """Rows prepared for a kernel's sums. One listed twice, as in NuSVR, is prepared once."""
+
+    prepared: object
+    places: Array
+
+    @classmethod
+    def of(cls, kernel: Kernel, rows: Array) -> Self:
+        listed = np.bincount(rows) > 0
+        return cls(kernel.targets(np.flatnonzero(listed)), (np.cumsum(listed) - 1)[rows])
 
 
 @dataclass
@@ -91,11 +102,11 @@ class Decomposition:
                 self._descend_shrunk(kernel, rows, state, active, nearer)
             elif len(rows) <= max(_SET_SIZE, _WHOLE_ROWS / kernel.cost**0.5):
                 self._optimise(kernel, rows, state, goal, 0.0)
-            elif self._is_worth_caching(kernel, len(rows)):
-                cache = RowCache(cast(MatrixKernel, kernel), rows, kernel.dtype)
+            elif is_worth_storing(kernel, len(rows), self.settings.memory):
+                cache = RowCache(cast(MatrixKernel, kernel), rows)
                 self.descend(cache, np.arange(len(rows)), state, goal, watch)
             else:
-                targets = kernel.targets(rows) if targets is None else targets
+                targets = Targets.of(kernel, rows) if targets is None else targets
                 members = select_working_set(kkt, members, _SET_SIZE // 2, _SET_SIZE)
                 part = state.take(members)
                 self._optimise(kernel, rows[members], part, goal / 2, _SET_SHARE)
@@ -103,18 +114,15 @@ class Decomposition:
                 state.beta[members] = part.beta
                 state.residual[:] -= self.effect(kernel, rows[members], moved, targets)
 
-    def effect(self, kernel: Kernel, rows: Array, moved: Array, targets: object) -> Array:
+    def effect(self, kernel: Kernel, rows: Array, moved: Array, targets: Targets) -> Array:
         """The change in K beta at the targets, when the betas of these rows have moved."""
-        sums = sums_at(kernel, rows, moved, targets)
+        sums = sums_at(kernel, rows, moved, targets.prepared)
         self.work += np.count_nonzero(moved) * len(sums) * kernel.cost
-        return sums
+        return np.asarray(sums[targets.places])
 
     def _is_worth_shrinking(self, active: Array) -> bool:
         few = np.count_nonzero(active) < _SHRINK_BELOW * len(active)
         return self.settings.shrinking and len(active) > _LEAST_SHRUNK and bool(few)
-
-    def _is_worth_caching(self, kernel: Kernel, rows: int) -> bool:
-        return kernel.cost > _COSTLY and matrix_fits(rows, kernel.dtype, self.settings.memory)
 
     def _optimise(
         self, kernel: Kernel, rows: Array, state: State, goal: float, relative_goal: float
@@ -134,5 +142,5 @@ class Decomposition:
         moved = part.beta - state.beta[active]
         state.beta[active] = part.beta
         state.residual[active] = part.residual
-        aside = kernel.targets(rows[~active])
+        aside = Targets.of(kernel, rows[~active])
         state.residual[~active] -= self.effect(kernel, rows[active], moved, aside)

@@ -57,6 +57,10 @@ class Formula(NamedTuple):
         inner = self.coef0 - 2 * terms.astype(np.float64)
         return np.asarray(inner**self.degree if self.kind == POLYNOMIAL else np.tanh(inner))
 
+    def most_rank(self, columns: int) -> float:
+        """Of any kernel matrix: a polynomial's is at most the number of its monomials."""
+        return math.comb(columns + self.degree, columns) if self.kind == POLYNOMIAL else math.inf
+
     @np.errstate(over="ignore", invalid="ignore")
     def rounding(self, terms: Array, depth: float, dtype: np.dtype) -> RoundingBound:
         """`depth` is the length of the inner products, whose roundings add like a random walk."""

@@ -1,24 +1,23 @@
-"""Mehrotra's (1992) interior-point method for a working set, on its own kernel matrix.
+"""Mehrotra's (1992) interior-point method on a kernel matrix, whole or as a low-rank factor.
 
 Each hinge h of `solvers/hinges.py` has an amount a in [0, cost], which adds sign a to its row's
 beta. Its slope g = sign (K beta + b) - goal must equal lower - upper, the multipliers of its two
 bounds, and the central path has a lower = (cost - a) upper = mu. Eliminating all but beta and b
-from Newton's equations leaves K plus a diagonal, so a step costs one Cholesky factorisation.
+from Newton's equations leaves those of `newton_system.py`, which cost one Cholesky factorisation.
 """
 
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from truefit.compute.compile import Array
 from truefit.compute.threads import checkpoint
 from truefit.solvers.hinges import Hinges
 from truefit.solvers.kernel_svm.kkt import State, measure_kkt
+from truefit.solvers.kernel_svm.newton_system import Factored, Whole
 from truefit.solvers.program import Program
 
-_MOST_STEPS = 40
 _FIRST_SHARE = 0.02  # of the costs: a start suits optima near the bounds, or those far below
 _FIRST_SLOPE = 10  # the first multipliers, over the goals; smaller ones block the steps
 _FIRST_CROSSOVER = 1e-4  # the relative gap from which the active set may be plain to see
@@ -27,7 +26,6 @@ _CROSSOVER_TRIES = 4
 _MOSTLY_RIGHT = 0.97  # share of the free amounts within their bounds, for another try
 _TO_BOUNDS = 0.995  # the share of the way that a step may go
 _EPSILON = float(np.finfo(np.float64).eps)
-_JITTER = 1e-13  # relative, on the diagonal: K is only semidefinite to within its rounding
 
 
 class _Iterate(NamedTuple):
@@ -49,84 +47,83 @@ class _Iterate(NamedTuple):
         return float(1 / max((-np.array(direction) / np.array(self)).max(), 1e-300))
 
 
-class _Bordered:
-    """(K + diagonal) x + sides b = values, and sides'x = sums. K is overwritten.
-
-    `sides` has a column of ones for each sum that is kept.
-    """
-
-    def __init__(self, K: Array, diagonal: Array | float, sides: Array) -> None:
-        np.fill_diagonal(K, K.diagonal() * (1 + _JITTER) + diagonal)
-        self.factor = linalg.cho_factor(K.T, lower=True, overwrite_a=True, check_finite=False)
-        self.sides = sides
-        self.solved_sides = linalg.cho_solve(self.factor, sides, check_finite=False)
-
-    def solve(self, values: Array, sums: Array) -> Array:
-        x = linalg.cho_solve(self.factor, values, check_finite=False)
-        intercepts = np.linalg.pinv(self.sides.T @ self.solved_sides) @ (x @ self.sides - sums)
-        return np.asarray(x - self.solved_sides @ intercepts)
-
-
 class _Newton:
-    """The equations at one iterate."""
+    """The equations at one iterate, whose betas are `beta`."""
 
-    def __init__(self, K: Array, hinges: Hinges, sides: Array, at: _Iterate) -> None:
+    def __init__(
+        self, K: Whole | Factored, hinges: Hinges, sides: Array, at: _Iterate, beta: Array
+    ) -> None:
         self.hinges = hinges
         self.at = at
         self.scaling = 1 / (at.lower / at.amount + at.upper / at.room)
         self.row_scaling = np.bincount(hinges.rows, self.scaling)
-        self.system = _Bordered(K.copy(), 1 / self.row_scaling, sides)
+        self.coupling = (np.bincount(hinges.rows) - 1) / np.bincount(hinges.rows, 1 / self.scaling)
+        self.system = K.system(beta, 1 / self.row_scaling, sides)
 
-    def direction(
-        self, slopes: Array, shortfall: Array, low_aim: Array, high_aim: Array
-    ) -> _Iterate:
+    def direction(self, shortfall: Array, low_aim: Array, high_aim: Array) -> _Iterate:
         """Towards these products at the two bounds. The intercepts are found afresh."""
-        rows, signs, _, _ = self.hinges
+        rows, signs, goals, _ = self.hinges
         amount, room, lower, upper = self.at
-        free = self.scaling * (low_aim / amount - high_aim / room - slopes)
-        pull = np.bincount(rows, signs * free)
-        change = self.system.solve(pull / self.row_scaling, shortfall)
-        step = free + signs * self.scaling * ((change - pull) / self.row_scaling)[rows]
+        pushes = low_aim / amount - high_aim / room + goals
+        share = self.scaling / self.row_scaling[rows]
+        change = self.system.solve(np.bincount(rows, signs * share * pushes), shortfall)
+        # A row's two hinges also move together, by one amount, so that it cancels exactly in beta.
+        together = np.bincount(rows, pushes) * self.coupling
+        step = together[rows] + signs * share * change[rows]
         d_lower = (low_aim - lower * step) / amount - lower
         d_upper = (high_aim + upper * step) / room - upper
         return _Iterate(step, -step, d_lower, d_upper)
 
 
-def optimise_by_interior_point(K: Array, state: State, goal: float) -> Array:
-    """Betas with the same sums, and a KKT violation within `goal` if float64 allows it."""
-    targets = state.residual + K @ state.beta
+def optimise_by_interior_point(
+    K: Whole | Factored, targets: Array, state: State, goal: float
+) -> Array:
+    """Betas with the state's sums, and a KKT violation within `goal` if float64 allows it."""
     program = Program(targets, state.low, state.high, state.epsilon)
     hinges = Hinges.of(program, float(np.median(targets)))
     rows, signs, goals, costs = hinges
     sides = np.column_stack(state.sides).astype(np.float64)
     sums = state.beta @ sides
-    sizes = np.sqrt(np.abs(K.diagonal()))
-    scale = max(np.abs(goals).mean(), state.residual.std())  # a nu model has no goals
-    at = _first_iterate(costs, scale)
+    at = _first_iterate(costs, max(_scale(K, hinges, _FIRST_SHARE * costs), state.residual.std()))
     beta = state.beta
     with suppress(np.linalg.LinAlgError):  # the kernel is indefinite, or the path is at its end
-        for _ in range(_MOST_STEPS):
+        for _ in range(K.most_steps):
             checkpoint()
             beta = np.bincount(rows, signs * at.amount)
-            slopes = signs * (K @ beta)[rows] - goals
             shortfall = sums - beta @ sides
-            newton = _Newton(K, hinges, sides, at)
-            affine = newton.direction(slopes, shortfall, 0 * costs, 0 * costs)
-            gap = 2 * len(costs) * at.mu / (scale * at.amount.sum())
+            newton = _Newton(K, hinges, sides, at, beta)
+            affine = newton.direction(shortfall, 0 * costs, 0 * costs)
+            gap = 2 * len(costs) * at.mu / (_scale(K, hinges, at.amount) * at.amount.sum())
             near = gap < _FIRST_CROSSOVER
             trial = _cross_over(K, hinges, sides, sums, at, affine) if near else None
-            if trial is not None:
-                kkt = measure_kkt(state._replace(beta=trial, residual=targets - K @ trial))
-                rounding = _EPSILON * sizes.max() * (np.abs(trial) @ sizes)
-                if kkt.violation <= max(goal, rounding):
-                    return trial
-            if gap < _LAST_CROSSOVER:
+            if trial is not None and _is_optimal(K, targets, state._replace(beta=trial), goal):
+                return trial
+            if not gap >= _LAST_CROSSOVER:
                 break
             mu = at.moved(affine, min(at.longest_step(affine), 1.0)).mu ** 3 / at.mu**2
             aims = mu - affine.amount * affine.lower, mu - affine.room * affine.upper
-            step = newton.direction(slopes, shortfall, *aims)
+            step = newton.direction(shortfall, *aims)
             at = at.moved(step, min(_TO_BOUNDS * at.longest_step(step), 1.0))
     return beta
+
+
+def _scale(K: Whole | Factored, hinges: Hinges, amount: Array) -> float:
+    """Of the goals or, for a nu model that has none, of the decision values."""
+    if hinges.goals.any():
+        return float(np.abs(hinges.goals).mean())
+    return float(K.times(np.bincount(hinges.rows, hinges.signs * amount)).std())
+
+
+def _is_optimal(K: Whole | Factored, targets: Array, state: State, goal: float) -> bool:
+    """To within the goal, once each row is allowed the rounding of its own residual."""
+    sizes = np.sqrt(np.abs(K.diagonal()))
+    rounding = _EPSILON * sizes * (np.abs(state.beta) @ sizes)
+    residual = targets - K.times(state.beta)
+    for side in state.sides:
+        kkt = measure_kkt(state._replace(residual=residual).take(side))
+        if not (kkt.up - rounding[side]).max() - (kkt.down + rounding[side]).min() <= goal:
+            return False
+    return True
 
 
 def _first_iterate(costs: Array, scale: float) -> _Iterate:
@@ -136,7 +133,7 @@ def _first_iterate(costs: Array, scale: float) -> _Iterate:
 
 
 def _cross_over(
-    K: Array, hinges: Hinges, sides: Array, sums: Array, at: _Iterate, affine: _Iterate
+    K: Whole | Factored, hinges: Hinges, sides: Array, sums: Array, at: _Iterate, affine: _Iterate
 ) -> Array | None:
     """The optimum on the active set, which is the bounds that the affine step mostly reaches.
 
@@ -149,8 +146,7 @@ def _cross_over(
     for _ in range(_CROSSOVER_TRIES):
         beta = np.bincount(hinges.rows, hinges.signs * amount)
         rows, signs, goals, costs = hinges.take(free)
-        system = _Bordered(K[np.ix_(rows, rows)], 0.0, sides[rows])
-        change = system.solve(signs * goals - (K @ beta)[rows], sums - beta @ sides)
+        change = K.settle(rows, beta, signs * goals, sides, sums - beta @ sides)
         moved = amount[free] + signs * change
         amount[free] = np.clip(moved, 0.0, costs)
         inside = amount[free] == moved

@@ -46,6 +46,10 @@ class Kernel(Protocol[Sources, Targets]):
     def is_lazy(self) -> bool:
         """Whether SMO can make a single row cheaply, when it needs it."""
 
+    @property
+    def most_rank(self) -> float:
+        """Of its matrix on any rows, if a bound is known."""
+
     def astype(self, dtype: np.dtype) -> Self:
         """The same kernel in this precision if it has such a form, or else itself."""
 
@@ -111,6 +115,10 @@ class DenseKernel:
     @property
     def is_lazy(self) -> bool:
         return self.X.columns <= _LAZY_FEATURES
+
+    @property
+    def most_rank(self) -> float:
+        return self.formula.most_rank(len(self.centre))
 
     def astype(self, dtype: np.dtype) -> Self:
         if dtype == self.dtype or self.formula.by_differences:
@@ -186,6 +194,10 @@ class SparseKernel:
         terms = np.bincount(np.repeat(rows, np.diff(X.indptr)), X.data**2, len(rows)) / -2.0
         everything = sparse.SparseRows(csr_arrays(X), terms, rows)
         return cls(formula, centre, everything, _sparse_cost(points))
+
+    @property
+    def most_rank(self) -> float:
+        return self.formula.most_rank(len(self.centre))
 
     def astype(self, dtype: np.dtype) -> Self:
         return self

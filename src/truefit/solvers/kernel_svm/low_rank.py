@@ -1,12 +1,13 @@
 """The interior-point method, for where SMO crawls: a huge C, or an unscaled polynomial.
 
-A pivoted Cholesky factor K = L L' turns rows into features of a linear problem (Fine and
-Scheinberg 2001, "Efficient SVM training using low-rank kernel representations", JMLR 2). If K has
-a low numerical rank, that is the whole problem. If not, `interior_point.py` solves a large
-working set.
+A pivoted Cholesky factor K = L L' makes a step's cost linear in the rows (Fine and Scheinberg 2001,
+"Efficient SVM training using low-rank kernel representations", JMLR 2). If K has a low numerical
+rank, that solves the whole problem. If not, the method solves a large working set.
 
 `work` is the cycles that a solve may take, and `memory` the bytes.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,23 +17,37 @@ from truefit.solvers.kernel_svm.decomposition import select_working_set
 from truefit.solvers.kernel_svm.interior_point import optimise_by_interior_point
 from truefit.solvers.kernel_svm.kernels import Kernel, kernel_sums, sums_at, whole_matrix
 from truefit.solvers.kernel_svm.kkt import State, measure_kkt
+from truefit.solvers.kernel_svm.newton_system import Factored, Whole
 from truefit.solvers.kernel_svm.problem import Problem
-from truefit.solvers.linear_svm.features import solve_features
 from truefit.solvers.program import Settings
-from truefit.solvers.result import Status
 
 _WHOLE_FAVOUR = 8  # a whole solve ends the search, so it may cost this much more
-_BYTES = 5 * 8  # for each value of the factor, since a solve holds five copies at once
+_BYTES = 4 * 8  # for each value of the factor, since a solve holds up to four copies at once
 _SET_BYTES = 2 * 8  # for each kernel value of a working set: it and its factor
 _SET_SPEED = 4  # a working set takes the cube of its size over this, in cycles
+_FACTORED_STEPS = 30  # that the method usually takes on a factor
 _LOW_RANK = 0.25  # of the rows; past this, one working set of them all is quicker
 _LEAST_SIZE = 128  # of a rank or a working set; smaller ones save nothing
 _SPENT = 2e-15  # share of its diagonal at which a row has nothing left but rounding
 _MOST_ROUNDING = 0.02  # share of the targets' range: with more than this, a model is noise
 
 
-def pivoted_cholesky(kernel: Kernel, rows: Array, most_rank: int) -> Array | None:
-    """L, or None if it would need more than `most_rank` columns."""
+class Factor(NamedTuple):
+    """K is L L' plus a semidefinite matrix whose diagonal is `remainder`."""
+
+    L: Array
+    remainder: Array
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.remainder.any()
+
+    def errors(self, beta: Array) -> Array:
+        """About the most by which L L' beta falls short of K beta."""
+        return np.asarray(np.sqrt(self.remainder * (self.remainder @ beta**2)))
+
+
+def pivoted_cholesky(kernel: Kernel, rows: Array, most_rank: int) -> Factor:
     remainder = kernel.diagonal(rows)
     spent = _SPENT * np.abs(remainder)
     targets = kernel.targets(rows)
@@ -41,15 +56,14 @@ def pivoted_cholesky(kernel: Kernel, rows: Array, most_rank: int) -> Array | Non
         checkpoint()
         remainder[remainder <= spent * np.sqrt(rank + 1)] = 0.0
         pivot = int(remainder.argmax())
-        if remainder[pivot] == 0:
-            return columns[: max(rank, 1)].T
-        if rank < most_rank:
-            column = sums_at(kernel, rows[[pivot]], np.ones(1), targets)
-            column -= columns[:rank, pivot] @ columns[:rank]
-            columns[rank] = column / np.sqrt(remainder[pivot])
-            remainder -= columns[rank] ** 2
-            remainder[pivot] = 0.0
-    return None
+        if remainder[pivot] == 0 or rank == most_rank:
+            break
+        column = sums_at(kernel, rows[[pivot]], np.ones(1), targets)
+        column -= columns[:rank, pivot] @ columns[:rank]
+        columns[rank] = column / np.sqrt(remainder[pivot])
+        remainder -= columns[rank] ** 2
+        remainder[pivot] = 0.0
+    return Factor(columns[: max(rank, 1)].T, remainder)
 
 
 def affordable_rank(rows: int, work: float, memory: float) -> int:
@@ -60,35 +74,38 @@ def affordable_rank(rows: int, work: float, memory: float) -> int:
     return min(max(rank, _LEAST_SIZE), rows)
 
 
-def computable_share(problem: Problem) -> float:
-    """Of C: with all the betas at that bound, float64 could still give the decision values."""
-    program = problem.program
-    errors = problem.kernel.rounding(problem.rows).of_sums(program.costs)
-    return float(min(_MOST_ROUNDING * np.ptp(program.targets) / np.median(errors), 1.0))
+def factored_work(rows: int, rank: float, memory: float) -> float:
+    """About that of the whole problem on a factor. It is infinite if that is out of reach."""
+    if rank > affordable_rank(rows, np.inf, memory):
+        return np.inf
+    return _FACTORED_STEPS * rows * (rank**2 / 8 + 20 * rank + 500)
 
 
-def solve_whole(problem: Problem, state: State, factor: Array) -> bool:
-    """Move the state to the optimum, and say whether float64 can hold that.
+def bearable_share(problem: Problem, errors: Array) -> float:
+    """Of C, for a usable model, given the errors in the decision values at the whole of it."""
+    allowed = _MOST_ROUNDING * np.ptp(problem.program.targets)
+    return float(allowed / np.median(errors)) if 0 < allowed < np.median(errors) else 1.0
 
-    Where the optimum's terms cancel beyond float64, that of a smaller C stands in.
-    """
-    program = problem.program
-    found = solve_features(factor, program, retry=False)
-    errors = problem.kernel.rounding(problem.rows).of_sums(found.answer.beta)
-    rounding = np.median(errors) / np.ptp(program.targets)
-    too_large = rounding > _MOST_ROUNDING
-    if too_large:
-        found = solve_features(factor, program.scaled(_MOST_ROUNDING / rounding))
-    elif found.status is not Status.SOLVED:
-        found = solve_features(factor, program)
-    _move(problem, state, np.arange(len(factor)), found.answer.beta, even_if_worse=too_large)
-    return not too_large
+
+def largest_set(memory: float) -> tuple[int, float]:
+    """The size of the largest working set, and its cycles."""
+    size = int(np.sqrt(memory / _SET_BYTES))
+    return size, size**3 / _SET_SPEED
+
+
+def optimum_of(factor: Factor, targets: Array, state: State, tol: float) -> Array:
+    return _optimise(Factored(factor.L), targets, state, tol)
+
+
+def _optimise(K: Whole | Factored, targets: Array, state: State, tol: float) -> Array:
+    with np.errstate(all="ignore"), serial_blas():
+        return optimise_by_interior_point(K, targets, state, tol / 2)
 
 
 def improve_working_set(problem: Problem, state: State, work: float, settings: Settings) -> bool:
     """Solve for some free rows and violators, with the others held. Says whether that was all."""
     count = len(problem.rows)
-    most = int(np.sqrt(settings.memory / _SET_BYTES))
+    most, _ = largest_set(settings.memory)
     size = max(min(int(np.cbrt(_SET_SPEED * work)), most), _LEAST_SIZE)
     if count <= min(np.cbrt(_WHOLE_FAVOUR) * size, most):
         members = np.arange(count)
@@ -98,13 +115,15 @@ def improve_working_set(problem: Problem, state: State, work: float, settings: S
     if not len(members):  # the residuals have overflowed
         return False
     K = whole_matrix(problem.kernel, problem.rows[members])
-    with np.errstate(all="ignore"), serial_blas():
-        beta = optimise_by_interior_point(K, state.take(members), settings.tol / 2)
-    _move(problem, state, members, beta)
-    return len(members) == count
+    part = state.take(members)
+    whole = len(members) == count
+    targets = problem.program.targets[members] if whole else part.residual + K @ part.beta
+    beta = _optimise(Whole(K), targets, part, settings.tol)
+    move(problem, state, members, beta)
+    return whole
 
 
-def _move(
+def move(
     problem: Problem, state: State, members: Array, beta: Array, *, even_if_worse: bool = False
 ) -> None:
     """Take the members' new betas if they are better, which an indefinite kernel's may not be."""

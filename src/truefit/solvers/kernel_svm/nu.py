@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.solvers.kernel_svm.kernels import Kernel, kernel_sums
+from truefit.solvers.kernel_svm.kernels import kernel_sums
 from truefit.solvers.kernel_svm.kkt import State, measure_kkt
 from truefit.solvers.kernel_svm.problem import Problem
 from truefit.solvers.kernel_svm.solve import solve
@@ -29,20 +29,19 @@ def largest_nu(class_weights: Array) -> float:
     return float(2 * class_weights.min() / (class_weights.min() + class_weights.max()))
 
 
-def solve_classifier(
-    nu: float, kernel: Kernel, rows: Array, program: Program, settings: Settings
-) -> Result[Coefficients]:
+def solve_classifier(nu: float, problem: Problem, settings: Settings) -> Result[Coefficients]:
     """The model is divided by its margin, and so is the KKT violation that must meet `tol`."""
+    program = problem.program
     total = min(nu * program.costs.sum() / 2, program.high.sum(), -program.low.sum())
-    program = program._replace(targets=np.zeros(len(rows)))
-    beta = _first_betas(kernel, rows, program, total)
+    program = program._replace(targets=np.zeros(len(problem.rows)))
+    problem = _started(replace(problem, program=program), total)
     tol = settings.tol
     steps = 0
     for _ in range(_MOST_ROUNDS):
         left = settings.max_iter - steps if settings.max_iter >= 0 else -1
-        problem = Problem(kernel, rows, program, beta, by_sign=True)
         found = solve(problem, replace(settings, tol=tol, max_iter=left))
         beta = found.answer.beta
+        problem = replace(problem, start=beta, residual=found.answer.residual)
         steps += found.iterations
         margin = max(_margin(program, found.answer), found.certificate, 1e-300)
         if found.status is not Status.SOLVED or found.certificate <= settings.tol * margin:
@@ -51,35 +50,30 @@ def solve_classifier(
     if margin == 1e-300:  # the classes' rows coincide
         return Result(found.answer, Status.STALLED, 1.0, steps, found.route)
     violation = found.certificate / margin
-    unproved = found.status is Status.SOLVED and violation > settings.tol
     answer = Coefficients(beta / margin, found.answer.intercept / margin)
-    return Result(
-        answer, Status.STALLED if unproved else found.status, violation, steps, found.route
-    )
+    short = Status.STALLED if found.status is Status.SOLVED else found.status
+    status = Status.SOLVED if violation <= settings.tol else short
+    return Result(answer, status, violation, steps, found.route)
 
 
-def solve_regressor(
-    nu: float, kernel: Kernel, rows: Array, program: Program, settings: Settings
-) -> Result[Coefficients]:
+def solve_regressor(nu: float, problem: Problem, settings: Settings) -> Result[Coefficients]:
     """Each row enters twice, once for each sign of its beta."""
-    zeros = np.zeros(len(rows))
+    program = problem.program
+    zeros = np.zeros(len(problem.rows))
     targets = np.tile(program.targets - program.level, 2)
     split = Program(targets, np.append(zeros, program.low), np.append(program.high, zeros), 0.0)
-    twice = np.tile(rows, 2)
+    twice = np.tile(problem.rows, 2)
     start = _fill_sides(split, targets, nu * program.high.sum() / 2)
-    found = solve(Problem(kernel, twice, split, start, by_sign=True), settings)
+    found = solve(replace(problem, rows=twice, program=split, start=start, by_sign=True), settings)
     beta = found.answer.beta.reshape(2, -1).sum(axis=0)
     return replace(found, answer=Coefficients(beta, found.answer.intercept + program.level))
 
 
-def solve_one_class(
-    nu: float, kernel: Kernel, rows: Array, program: Program, settings: Settings
-) -> Result[Coefficients]:
+def solve_one_class(nu: float, problem: Problem, settings: Settings) -> Result[Coefficients]:
     """Schölkopf, Platt, Shawe-Taylor, Smola and Williamson (2001). Only the costs are read."""
-    zeros = np.zeros(len(rows))
-    program = Program(zeros, zeros, program.costs, 0.0)
-    start = _first_betas(kernel, rows, program, nu * program.high.sum())
-    return solve(Problem(kernel, rows, program, start, by_sign=True), settings)
+    zeros = np.zeros(len(problem.rows))
+    program = Program(zeros, zeros, problem.program.costs, 0.0)
+    return solve(_started(replace(problem, program=program), nu * program.high.sum()), settings)
 
 
 def _margin(program: Program, answer: Coefficients) -> float:
@@ -88,14 +82,16 @@ def _margin(program: Program, answer: Coefficients) -> float:
     return measure_kkt(state.take(program.low < 0)).intercept - answer.intercept
 
 
-def _first_betas(kernel: Kernel, rows: Array, program: Program, total: float) -> Array:
-    """The rows that a sample with even betas would most like to raise, or to lower."""
+def _started(problem: Problem, total: float) -> Problem:
+    """From the rows that a sample with even betas would most like to raise, or to lower."""
+    rows, program = problem.rows, problem.program
     even = np.zeros(len(rows))
     for bounds in program.high, program.low:
         side = np.flatnonzero(bounds)
         sample = side[:: len(side) // _SAMPLE + 1]
         even[sample] = bounds[sample] / np.abs(bounds[sample]).sum()
-    return _fill_sides(program, -kernel_sums(kernel, rows, even, rows), total)
+    slopes = -kernel_sums(problem.stored or problem.kernel, rows, even, rows)
+    return replace(problem, start=_fill_sides(program, slopes, total), by_sign=True)
 
 
 def _fill_sides(program: Program, slopes: Array, total: float) -> Array:

@@ -1,31 +1,80 @@
 """Solutions for a rising series of C, each started from the last, for cross-validation.
 
 They serve to rank candidates, so kernel values whose rounding is far below `tol` go unchecked.
-Kernel values must be at most 1. Distances are not kept across gamma, since making a tile costs
-about as much as reading them.
+Kernel values must be at most 1. All the folds read one kernel matrix, if it is costly and fits.
 """
 
-from dataclasses import replace
-from typing import cast
+import threading
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.solvers.kernel_svm.batch import Batch, Stages, most_rows, solve_stages, usual_limits
-from truefit.solvers.kernel_svm.kernels import FLOAT32, MatrixKernel
+from truefit.solvers.kernel_svm.formula import Formula
+from truefit.solvers.kernel_svm.kernels import FLOAT32, MatrixKernel, kernel_of
 from truefit.solvers.kernel_svm.kkt import State
 from truefit.solvers.kernel_svm.problem import Problem
 from truefit.solvers.kernel_svm.rounding import choose_precision
 from truefit.solvers.kernel_svm.smo import raise_c
 from truefit.solvers.kernel_svm.solve import solve
-from truefit.solvers.kernel_svm.stored import RowCache, matrix_fits
+from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits, store
+from truefit.solvers.points import Points
 from truefit.solvers.program import Settings
 from truefit.solvers.result import Status
 
 _UNCHECKED_ROUNDING = 0.1  # times tol: from one term, which leaves candidates ranked as they are
-_COSTLY = 2.0  # cycles a value, past which the series shares a row cache
+_COSTLY = 2.0  # cycles a value, past which the folds share a matrix
+_SHARED_MEMORY = 2**28  # bytes for that matrix: 8,192 rows in float32
 _BLOCK_VALUES = 1 << 16  # of the kernel, multiplied while they are in the processor's cache
+
+
+class PathKernel(NamedTuple):
+    exact: MatrixKernel
+    unchecked: MatrixKernel  # the same in float32, or its stored matrix, or itself
+
+
+@dataclass
+class SharedKernel:
+    """One kernel for the paths of all the folds, whose bounds reach `largest_c`.
+
+    The first of its `users` makes it, and the last lets it go. Another process makes its own.
+    `order` lists the rows, with those that are read together side by side.
+    """
+
+    formula: Formula
+    points: Points
+    order: Array
+    largest_c: float
+    settings: Settings
+    users: int
+
+    def __post_init__(self) -> None:
+        self._lock = threading.Lock()
+        self._made: PathKernel | None = None
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
+    def take(self) -> PathKernel:
+        with self._lock:
+            made = self._made or self._make()
+            self.users -= 1
+            self._made = made if self.users > 0 else None
+        return made
+
+    def _make(self) -> PathKernel:
+        exact = kernel_of(self.formula, self.points, self.settings.memory, centred=True)
+        allowed = _UNCHECKED_ROUNDING * self.settings.tol
+        chosen, _ = choose_precision(exact, self.order, self.largest_c, allowed)
+        unchecked = cast(MatrixKernel, chosen)
+        # Values that must be worked out in float64 may still be kept in float32.
+        dtype = FLOAT32 if np.finfo(FLOAT32).eps * self.largest_c < allowed else unchecked.dtype
+        if unchecked.cost > _COSTLY and matrix_fits(len(self.order), dtype, _SHARED_MEMORY):
+            return PathKernel(exact, store(unchecked, self.order, dtype))
+        return PathKernel(exact, unchecked)
 
 
 class CPath:
@@ -34,27 +83,13 @@ class CPath:
     A row's bound is its weight times C. Both methods number the rows within `train`.
     """
 
-    def __init__(
-        self,
-        kernel: MatrixKernel,
-        train: Array,
-        test: Array,
-        Cs: Array,
-        heaviest_weight: float,
-        settings: Settings,
-    ) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: SharedKernel, train: Array, test: Array, Cs: Array) -> None:
+        self._exact, self._unchecked = kernel.take()
         self.train = train
         self.Cs = Cs
-        self.settings = settings
-        largest_c = heaviest_weight * Cs[-1]
-        allowed = _UNCHECKED_ROUNDING * settings.tol
-        self._unchecked = cast(MatrixKernel, choose_precision(kernel, train, largest_c, allowed)[0])
-        # Values that must be worked out in float64 may still be kept in float32.
-        storable = np.finfo(FLOAT32).eps * largest_c < allowed
-        self._cache_dtype = FLOAT32 if storable else self._unchecked.dtype
+        self.settings = kernel.settings
         self._test = self._unchecked.targets(test)
-        self.most_rows = most_rows(self._unchecked, settings.memory)
+        self.most_rows = most_rows(self._unchecked, self.settings.memory)
 
     def solve(self, batch: Batch) -> tuple[Array, Array]:
         """Betas as (Cs, entries), and intercepts as (Cs, programs)."""
@@ -86,26 +121,20 @@ class CPath:
         rows = batch.rows[span]
         done = int(np.isnan(stages.intercept[:, p]).argmax())
         program = batch.program.take(span).scaled(self.Cs[max(done - 1, 0)])
-        cache = self._row_cache(rows) if len(self.Cs) - done > 1 else None
+        stored = isinstance(self._unchecked, StoredKernel)
         for stage in range(done, len(self.Cs)):
-            problem = Problem(self.kernel, rows, program)
+            problem = Problem(self._exact, rows, program)
             if stage:
                 beta = stages.beta[stage - 1, span].copy()
                 residual = stages.residual[stage - 1, span].copy()
                 state = State(beta, residual, program.low, program.high, program.epsilon)
                 raise_c(state, program.targets, self.Cs[stage] / self.Cs[stage - 1])
                 problem = replace(problem, start=beta, residual=residual)
-            if cache:
-                cached = replace(problem, kernel=cache, rows=np.arange(len(rows)))
-                found = solve(cached, self.settings)
-            if not cache or found.status is not Status.SOLVED:
-                cache = None
+            if stored:
+                found = solve(replace(problem, kernel=self._unchecked), self.settings)
+                stored = found.status is Status.SOLVED
+            if not stored:
                 found = solve(problem, self.settings)
             stages.beta[stage, span] = found.answer.beta
             stages.residual[stage, span] = found.answer.residual
             stages.intercept[stage, p] = found.answer.intercept
-
-    def _row_cache(self, rows: Array) -> RowCache | None:
-        fits = matrix_fits(len(rows), self._cache_dtype, self.settings.memory)
-        costly = self._unchecked.cost > _COSTLY
-        return RowCache(self._unchecked, rows, self._cache_dtype) if fits and costly else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from truefit.compute.compile import Array
 from truefit.solvers.kernel_svm.kernels import Kernel
+from truefit.solvers.kernel_svm.stored import StoredKernel
 from truefit.solvers.program import Program
 
 
@@ -13,6 +14,7 @@ class Problem:
 
     `start` is a feasible beta. Its `residual`, which is targets - K beta, may be known too.
     With `by_sign`, each row's bounds allow it one sign, and each sign keeps its sum from `start`.
+    SMO reads the kernel's values from `stored`, for as long as it works in their precision.
     """
 
     kernel: Kernel
@@ -21,3 +23,4 @@ class Problem:
     start: Array | None = None
     residual: Array | None = None
     by_sign: bool = False
+    stored: StoredKernel | None = None

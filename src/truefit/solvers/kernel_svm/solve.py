@@ -2,27 +2,30 @@
 
 The routes share one `Run`, so each starts where the last gave up:
 
-| Route                          | Takes                              | Gives up when          |
-|--------------------------------|------------------------------------|------------------------|
-| SMO in float32                 | rounding that a check can mend     | SMO stalls or crawls   |
-| SMO in float64                 | the rest, unless SMO has crawled   | SMO crawls             |
-| interior point on working sets | a huge C, an unscaled polynomial   | K's factor is in reach |
-| low-rank interior point        | the same, where K has a low rank   | never                  |
+| Route                          | Takes                            | Gives up when               |
+|--------------------------------|----------------------------------|-----------------------------|
+| SMO in float32                 | rounding that a check can mend   | SMO stalls or crawls        |
+| SMO in float64                 | the rest, unless SMO has crawled | SMO crawls                  |
+| interior point on working sets | a huge C, an unscaled polynomial | K has a low rank; sets fail |
+| low-rank interior point        | the same, on a factor of K       | never                       |
 
 SMO *crawls* when it uses up a budget of work that no ordinary problem needs.
 """
 
 from enum import Enum, auto
+from typing import cast
 
 import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.solvers.kernel_svm import low_rank
-from truefit.solvers.kernel_svm.decomposition import Decomposition
-from truefit.solvers.kernel_svm.kernels import FLOAT32
+from truefit.solvers.kernel_svm.decomposition import Decomposition, Targets
+from truefit.solvers.kernel_svm.formula import RoundingBound
+from truefit.solvers.kernel_svm.kernels import FLOAT32, Kernel, MatrixKernel
 from truefit.solvers.kernel_svm.kkt import KKT, State, measure_kkt
 from truefit.solvers.kernel_svm.problem import Problem
 from truefit.solvers.kernel_svm.rounding import choose_precision, correct_residuals
+from truefit.solvers.kernel_svm.stored import StoredKernel, is_worth_storing, store
 from truefit.solvers.program import Coefficients, Settings
 from truefit.solvers.result import Result, Route, Status, always, solve_by
 
@@ -30,6 +33,9 @@ _FLOAT32_ROUNDING = 30  # times tol: rounding from one term that checking can st
 _FIRST_PASSES = 16  # over the whole kernel matrix: SMO's first budget
 _LEAST_BUDGET = 3e7  # cycles
 _IDLE_ROUNDS = 3  # without progress, after which a route has stalled
+_LAST_TURNS = 2  # with working sets of the largest size, on a problem that may be beyond float64
+_UNUSABLE = 0.25  # a violation, over the targets' range, that a truncated factor would improve on
+_POLISHING_SETS = 4  # SMO's budget over that of a working set, while they polish
 _PATIENT_WORK = 5e9  # cycles; until then, working sets may be failing only for being small
 
 
@@ -60,13 +66,12 @@ class Run:
         self.level = program.level
         self.targets = program.targets - self.level
         C = float((program.high - program.low).max())
-        allowed = _FLOAT32_ROUNDING * settings.tol
-        self.kernel, self.rounding = choose_precision(problem.kernel, problem.rows, C, allowed)
-        passes = _FIRST_PASSES * len(problem.rows) ** 2 * self.kernel.cost
-        self.first_budget = max(_LEAST_BUDGET, passes)
+        self.kernel, self.rounding = _first_precision(problem.kernel, problem.rows, C, settings)
+        self.first_budget = self.budget_beside(self.kernel.most_rank)
         self.smo = Decomposition(settings, self.first_budget)
         self.outcome = Outcome.NOT_BEGUN
-        self.factor: Array | None = None  # of the whole kernel matrix, once it has been found
+        self.factor: low_rank.Factor | None = None  # of the whole kernel matrix
+        self.share = 1.0  # of the problem's C
         self.polishing = False  # after an interior-point method has had all the rows
         self.best_violation = np.inf
         self.objective = 0.0
@@ -80,15 +85,28 @@ class Run:
         elif problem.start is not None:
             self._recompute_residuals()
 
-    def descend(self) -> Outcome:
+    @property
+    def values(self) -> Kernel:
+        """Where SMO gets the kernel's values."""
+        stored = self.problem.stored
+        return stored if stored and stored.dtype == self.kernel.dtype else self.kernel
+
+    def budget_beside(self, rank: float) -> float:
+        """SMO gets no more than the interior-point method would need, on a factor of this rank."""
+        rows = len(self.targets)
+        passes = _FIRST_PASSES * rows**2 * self.kernel.cost
+        factored = low_rank.factored_work(rows, rank, self.settings.memory)
+        return max(_LEAST_BUDGET, min(passes, factored))
+
+    def descend(self, *, briefly: bool = False) -> Outcome:
         """Run SMO until it finishes, stalls or crawls."""
         while True:
             if self.smo.work >= self.smo.budget:
-                # The budget triples, unless SMO is only polishing.
-                more = self.first_budget if self.polishing else 2 * self.smo.work
+                # The budget triples, unless no larger interior-point solve is to follow.
+                more = self.first_budget if briefly or self.polishing else 2 * self.smo.work
                 self.smo.budget = self.smo.work + more
             rows = self.problem.rows
-            self.smo.descend(self.kernel, rows, self.state, self.settings.tol, self.settings.watch)
+            self.smo.descend(self.values, rows, self.state, self.settings.tol, self.settings.watch)
             self.outcome = self.judge()
             if self.outcome not in (Outcome.REFUTED, Outcome.CONVERGING):
                 return self.outcome
@@ -123,15 +141,27 @@ class Run:
             self._recompute_residuals()
 
     def limit_c(self, share: float) -> None:
-        """To a share of the problem's. If the betas are beyond that, they all shrink."""
+        """To a share of the problem's. The betas follow if they must, or if their sums are kept."""
         program = self.problem.program.scaled(share)
+        excess = max((np.abs(self.state.beta) / program.costs).max(), 1.0)
+        factor = share / self.share if self.problem.by_sign else 1 / excess
+        self.share = share
         self.state = self.state._replace(low=program.low, high=program.high)
-        if (excess := (np.abs(self.state.beta) / program.costs).max()) > 1:
-            self.state.beta[:] = np.clip(self.state.beta / excess, program.low, program.high)
+        if factor != 1:
+            self.state.beta[:] = np.clip(self.state.beta * factor, program.low, program.high)
             self._recompute_residuals()
 
-    def improve_working_set(self) -> bool:
-        return low_rank.improve_working_set(self.problem, self.state, self.smo.work, self.settings)
+    def improve_working_set(self, work: float) -> bool:
+        return low_rank.improve_working_set(self.problem, self.state, work, self.settings)
+
+    def result_at_whole_c(self) -> Result[Coefficients]:
+        """The answer for a smaller C is the problem's own if no beta reaches it, nor any sum."""
+        program = self.problem.program
+        self.state = self.state._replace(low=program.low, high=program.high)
+        self.outcome = self.judge()
+        if self.share < 1 and self.problem.by_sign:
+            self.outcome = Outcome.STALLED
+        return self.result()
 
     def result(self) -> Result[Coefficients]:
         status = _STATUSES.get(self.outcome, Status.STALLED)
@@ -156,8 +186,14 @@ class Run:
 
     def _recompute_residuals(self) -> None:
         rows = self.problem.rows
-        values = self.smo.effect(self.kernel, rows, self.state.beta, self.kernel.targets(rows))
-        self.state.residual[:] = self.targets - values
+        sums = self.smo.effect(self.values, rows, self.state.beta, Targets.of(self.values, rows))
+        self.state.residual[:] = self.targets - sums
+
+
+def _first_precision(
+    kernel: Kernel, rows: Array, C: float, settings: Settings
+) -> tuple[Kernel, RoundingBound]:
+    return choose_precision(kernel, rows, C, _FLOAT32_ROUNDING * settings.tol)
 
 
 def _smo_in_float32(run: Run) -> Result[Coefficients] | None:
@@ -172,40 +208,51 @@ def _smo_in_float64(run: Run) -> Result[Coefficients] | None:
 def _interior_point_on_working_sets(run: Run) -> Result[Coefficients] | None:
     """Each of its turns, between SMO's, may cost as much as all of SMO's so far.
 
-    It works with a C that float64 can bear. That changes nothing unless a beta reaches it.
+    It works with a C that float64 can bear. That changes nothing unless a beta reaches it. Where
+    rounding may forbid `tol` in any case, it ends soon after the sets have stopped growing.
     """
     run.use_float64()
-    by_sign = run.problem.by_sign  # such sums are beyond the linear solver, and fix the scale
-    share = 1.0 if by_sign else low_rank.computable_share(run.problem)
-    run.limit_c(share)
-    rank_tried = 0
-    while run.outcome is Outcome.CRAWLING and not run.polishing:
-        rank = low_rank.affordable_rank(len(run.targets), run.smo.work, run.settings.memory)
-        if rank > rank_tried and not by_sign:
+    memory = run.settings.memory
+    errors = run.rounding.of_sums(run.problem.program.costs)
+    run.limit_c(low_rank.bearable_share(run.problem, errors))
+    turns_left = _LAST_TURNS if np.median(errors) > run.settings.tol else np.inf
+    while run.outcome is Outcome.CRAWLING and not run.polishing and turns_left:
+        rank = low_rank.affordable_rank(len(run.targets), run.smo.work, memory)
+        if run.factor is None or rank > run.factor.L.shape[1]:
             run.factor = low_rank.pivoted_cholesky(run.kernel, run.problem.rows, rank)
-        if run.factor is not None:
-            run.limit_c(1.0)
+        if run.factor.is_complete:
             return None
-        rank_tried = rank
-        run.polishing = run.improve_working_set()
+        turns_left -= run.smo.work >= low_rank.largest_set(memory)[1]
+        run.polishing = run.improve_working_set(run.smo.work)
+        run.descend(briefly=turns_left < _LAST_TURNS)
+    while run.outcome is Outcome.CRAWLING and run.polishing:
         run.descend()
-    while run.outcome is Outcome.CRAWLING:
-        run.descend()
-    if share < 1:
-        run.limit_c(1.0)
-        run.outcome = run.judge()
-    return run.result()
+    unfinished = run.outcome not in _STATUSES and not run.polishing
+    if unfinished and run.kkt.violation > _UNUSABLE * np.ptp(run.targets):
+        return None
+    return run.result_at_whole_c() if run.share < 1 else run.result()
 
 
 def _low_rank_interior_point(run: Run) -> Result[Coefficients]:
-    """SMO then polishes the answer, unless it is that of a smaller C."""
-    assert run.factor is not None
+    """SMO then polishes the answer, if it is the problem's own.
+
+    That of a smaller C stands in where the optimum's terms cancel beyond float64, or where what
+    the factor leaves out would count.
+    """
+    problem, factor = run.problem, run.factor
+    assert factor is not None
     run.polishing = True
-    if not low_rank.solve_whole(run.problem, run.state, run.factor):
-        run.outcome = run.judge()
-        return run.result()
+    run.limit_c(low_rank.bearable_share(problem, factor.errors(problem.program.costs)))
+    beta = low_rank.optimum_of(factor, run.targets, run.state, run.settings.tol)
+    if (share := low_rank.bearable_share(problem, run.rounding.of_sums(beta))) < 1:
+        run.limit_c(run.share * share)
+        beta = low_rank.optimum_of(factor, run.targets, run.state, run.settings.tol)
+    low_rank.move(problem, run.state, np.arange(len(beta)), beta, even_if_worse=run.share < 1)
+    if run.share < 1 or not factor.is_complete:
+        return run.result_at_whole_c()
+    run.first_budget = run.budget_beside(factor.L.shape[1])
     while run.descend() is Outcome.CRAWLING:
-        run.improve_working_set()
+        run.improve_working_set(run.first_budget / _POLISHING_SETS)
     return run.result()
 
 
@@ -215,6 +262,18 @@ ROUTES: tuple[Route[Run, Coefficients], ...] = (
     Route("interior point on working sets", always, _interior_point_on_working_sets),
     Route("low-rank interior point", always, _low_rank_interior_point),
 )
+
+
+def store_for_solves(
+    kernel: Kernel, rows: Array, C: float, settings: Settings
+) -> StoredKernel | None:
+    """The matrix for `Problem.stored`, if the kernel is costly and it fits. C is the widest box."""
+    if not is_worth_storing(kernel.astype(FLOAT32), len(rows), settings.memory):
+        return None
+    first, _ = _first_precision(kernel, rows, C, settings)
+    if not is_worth_storing(first, len(rows), settings.memory):
+        return None
+    return store(cast(MatrixKernel, first), rows, first.dtype)
 
 
 def solve(problem: Problem, settings: Settings) -> Result[Coefficients]:

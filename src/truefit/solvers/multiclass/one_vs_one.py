@@ -36,8 +36,8 @@ class Pairs(Protocol):
     def batches(self) -> Iterable[Models]:
         """Any of the pairs that can be solved together."""
 
-    def share_threads(self, count: int) -> bool:
-        """Whether so many pairs are best solved side by side. If so, each gets less memory."""
+    def prepare(self, left: Array) -> bool:
+        """Get ready to solve these pairs singly. Says whether that is best done side by side."""
 
     def solve(self, pair: int) -> Models: ...
 
@@ -52,7 +52,7 @@ def fit_pairs(pairs: Pairs, advance: Advance) -> Models:
 
     parts = [counted(found) for found in pairs.batches() if len(found.numbers)]
     rest = np.flatnonzero(left).tolist()
-    if pairs.share_threads(len(rest)):
+    if rest and pairs.prepare(np.flatnonzero(left)):
         parts += parallel_map(lambda pair: counted(pairs.solve(pair)), rest)
     else:
         parts += [counted(pairs.solve(pair)) for pair in rest]
@@ -100,8 +100,12 @@ class MemoryPairs:
             self.held_out[np.arange(len(values)) + shifts] = values
         return found
 
-    def share_threads(self, count: int) -> bool:
-        if count <= 3 or self.pairing.pair_sizes.mean() * self.trainer.columns <= _THREADED_VALUES:
+    def prepare(self, left: Array) -> bool:
+        sizes = self.pairing.pair_sizes[left].astype(np.float64)
+        solves = 1 if self.folds is None else 1 + self.folds.max()
+        if solves * (sizes @ sizes) > len(self.costs) ** 2:  # their matrices overlap
+            self.trainer = self.trainer.sharing(self.pairing.order, self.costs.max())
+        if len(left) <= 3 or sizes.mean() * self.trainer.columns <= _THREADED_VALUES:
             return False
         self.trainer = replace(self.trainer, settings=self.trainer.settings.shared())
         return True
@@ -144,7 +148,7 @@ class ClusterPairs:
     def batches(self) -> Iterable[Models]:
         return ()
 
-    def share_threads(self, count: int) -> bool:
+    def prepare(self, left: Array) -> bool:
         return False
 
     def solve(self, pair: int) -> Models:

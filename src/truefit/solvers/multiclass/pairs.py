@@ -30,11 +30,11 @@ class Pairing:
         self.pairs = class_pairs(classes)
         self.class_sizes = np.bincount(codes, minlength=classes)
         self.pair_sizes = self.class_sizes[self.pairs].sum(axis=1)
-        self._order = np.argsort(codes.astype(np.int16), kind="stable")  # class by class
+        self.order = np.argsort(codes.astype(np.int16), kind="stable")  # class by class
         self._ends = np.cumsum(self.class_sizes)
 
     def members(self, code: int) -> Array:
-        return self._order[self._ends[code] - self.class_sizes[code] : self._ends[code]]
+        return self.order[self._ends[code] - self.class_sizes[code] : self._ends[code]]
 
     def entries(self, pair: int) -> tuple[Array, Array]:
         """The pair's rows, the positive class first, and their signs."""
@@ -48,7 +48,7 @@ class Pairing:
         sides = self.pairs[chosen].ravel()
         sizes = self.class_sizes[sides]
         ends = np.cumsum(sizes)
-        rows = self._order[np.arange(ends[-1]) + np.repeat(self._ends[sides] - ends, sizes)]
+        rows = self.order[np.arange(ends[-1]) + np.repeat(self._ends[sides] - ends, sizes)]
         signs = np.repeat(np.where(np.arange(len(sides)) % 2, -1.0, 1.0), sizes)
         starts = np.concatenate([[0], ends[1::2]])
         own_folds = rows[:0] if folds is None else folds[rows]
@@ -59,7 +59,8 @@ class Pairing:
         keys = np.zeros(len(self.pairs), np.intp)
         if len(self.codes) > most_rows:
             bands = _bands(self.class_sizes, most_rows / 2)[self.pairs]
-            keys = bands[:, 0] * len(self.class_sizes) + bands[:, 1]
+            second = np.maximum(bands[:, 1], 1)  # pairs within a band go with its neighbour's
+            keys = np.minimum(bands[:, 0], second - 1) * len(self.class_sizes) + second
         elif self.pair_sizes.sum() <= _MOST_ENTRIES:
             return [np.arange(len(keys))]
         order = np.argsort(keys, kind="stable")
@@ -74,7 +75,7 @@ class Pairing:
 
     def lay_out(self, pairs: Array, rows: Array, betas: Array) -> tuple[Array, Array]:
         """The support, class by class, and `dual_coef_`, from the betas that are not zero."""
-        support = self._order[np.bincount(rows, minlength=len(self.codes))[self._order] > 0]
+        support = self.order[np.bincount(rows, minlength=len(self.codes))[self.order] > 0]
         columns = np.empty(len(self.codes), np.intp)
         columns[support] = np.arange(len(support))
         dual_coef = np.zeros((len(self.class_sizes) - 1, len(support)))

@@ -1,8 +1,9 @@
 """A trainer holds the training rows, and solves programs on any of them, singly or in a batch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from truefit.solvers.kernel_svm import solve as smo
 from truefit.solvers.kernel_svm.batch import Batch, BatchResult, Limits
 from truefit.solvers.kernel_svm.formula import LINEAR
 from truefit.solvers.kernel_svm.kernels import (
+    FLOAT32,
     DenseKernel,
     Kernel,
     SparseKernel,
@@ -21,7 +23,7 @@ from truefit.solvers.kernel_svm.kernels import (
     kernel_sums,
 )
 from truefit.solvers.kernel_svm.problem import Problem as KernelProblem
-from truefit.solvers.kernel_svm.stored import StoredKernel
+from truefit.solvers.kernel_svm.stored import StoredKernel, is_worth_storing
 from truefit.solvers.linear_svm import solve as linear
 from truefit.solvers.linear_svm.certificate import NEGLIGIBLE, batch_gaps
 from truefit.solvers.linear_svm.problem import Problem
@@ -31,7 +33,7 @@ from truefit.solvers.points import Points
 from truefit.solvers.program import Coefficients, Program, Settings
 from truefit.solvers.result import Result, Status
 
-NuMethod = Callable[[float, Kernel, Array, Program, Settings], Result[Coefficients]]
+NuMethod = Callable[[float, KernelProblem, Settings], Result[Coefficients]]
 
 BATCHED = "batched SMO"
 # A few programs this short are solved to the last digits, so that a linear kernel gives the same
@@ -39,6 +41,9 @@ BATCHED = "batched SMO"
 _POLISHED_ROWS = 128
 _POLISHED_TOL = 1e-10
 _POLISHING_STEPS = 60  # for each row
+# A whole kernel matrix costs as much as half of its rows. A sample shows whether more are needed.
+_SAMPLED_ROWS = 200
+_SAMPLED_SUPPORT = 0.85  # share of the sample that are then support vectors
 _LINEAR_WHOLE_ROWS = 320  # past this, needing many kernel rows marks a linear problem as hard
 # What the interior-point method would take instead: to start, in cycles, and in steps.
 _INTERIOR_START = 600_000
@@ -52,12 +57,17 @@ class KernelTrainer:
     kernel: Kernel
     settings: Settings
     columns: int
+    stored: StoredKernel | None = field(default=None, kw_only=True)
+
+    def sharing(self, rows: Array, C: float) -> Self:
+        """For several programs among these rows, which may then read one kernel matrix."""
+        return replace(self, stored=smo.store_for_solves(self.kernel, rows, C, self.settings))
 
     def solve(
         self, rows: Array, program: Program, start: Array | None = None
     ) -> Result[Coefficients]:
-        problem = KernelProblem(self.kernel, rows, program, start)
-        found = smo.solve(problem, self.settings)
+        problem = self._problem(rows, program, start)
+        found = self._solve(problem, self.settings)
         small = isinstance(self.kernel, StoredKernel) and len(rows) <= _POLISHED_ROWS
         if not small or found.status is not Status.SOLVED or self.settings.max_iter >= 0:
             return found
@@ -66,6 +76,24 @@ class KernelTrainer:
         polished = smo.solve(replace(problem, start=found.answer.beta), finer)
         best = min(found, polished, key=lambda result: result.certificate)
         return replace(best, status=found.status, iterations=found.iterations + polished.iterations)
+
+    def _solve(self, problem: KernelProblem, settings: Settings) -> Result[Coefficients]:
+        return smo.solve(problem, settings)
+
+    def _problem(self, rows: Array, program: Program, start: Array | None) -> KernelProblem:
+        stored = self.stored
+        if not stored and self._needs_whole_matrix(rows, program):
+            stored = self.sharing(rows, float((program.high - program.low).max())).stored
+        return KernelProblem(self.kernel, rows, program, start, stored=stored)
+
+    def _needs_whole_matrix(self, rows: Array, program: Program) -> bool:
+        storable = is_worth_storing(self.kernel.astype(FLOAT32), len(rows), self.settings.memory)
+        if not storable or len(rows) <= 2 * batched.WHOLE_ROWS:
+            return False
+        sample = np.linspace(0, len(rows) - 1, _SAMPLED_ROWS).astype(np.intp)
+        rough = Settings(self.settings.tol, max_iter=2 * _SAMPLED_ROWS)
+        found = self._solve(KernelProblem(self.kernel, rows[sample], program.take(sample)), rough)
+        return bool(np.count_nonzero(found.answer.beta) > _SAMPLED_SUPPORT * _SAMPLED_ROWS)
 
     def values(self, rows: Array, answer: Coefficients, others: Array) -> Array:
         """The model that was found on `rows`, at `others`."""
@@ -92,14 +120,18 @@ class KernelTrainer:
 
 @dataclass(frozen=True)
 class NuTrainer(KernelTrainer):
-    """`method` is one of `kernel_svm/nu.py`, with its nu. Each finds a start of its own."""
+    """`method` is one of `kernel_svm/nu.py`. Each finds a start of its own."""
 
-    method: Callable[[Kernel, Array, Program, Settings], Result[Coefficients]]
+    method: NuMethod
+    nu: float
 
     def solve(
         self, rows: Array, program: Program, start: Array | None = None
     ) -> Result[Coefficients]:
-        return self.method(self.kernel, rows, program, self.settings)
+        return self._solve(self._problem(rows, program, None), self.settings)
+
+    def _solve(self, problem: KernelProblem, settings: Settings) -> Result[Coefficients]:
+        return self.method(self.nu, problem, settings)
 
     def suits_batch(self, sizes: Array, *, with_folds: bool) -> bool:
         return False
@@ -118,6 +150,9 @@ class LinearTrainer:
     @cached_property
     def kernel(self) -> DenseKernel | SparseKernel:
         return kernel_of(LINEAR, self.points, self.settings.memory, centred=True)
+
+    def sharing(self, rows: Array, C: float) -> Self:
+        return self
 
     def solve(
         self, rows: Array, program: Program, start: Array | None = None
