@@ -7,7 +7,6 @@ from scipy import sparse
 
 from tests.solvers.linear_svm import naive
 from truefit.solvers.linear_svm import newton
-from truefit.solvers.linear_svm.features import solve_features
 from truefit.solvers.linear_svm.problem import Problem
 from truefit.solvers.linear_svm.solve import ROUTES, solve
 from truefit.solvers.program import Settings, regression
@@ -81,9 +80,9 @@ def test_targets_inside_the_tube_take_the_flat_line():
 def test_the_betas_are_those_of_a_general_solver(seed, regress):
     X, program = naive.sample(20, 3, regress, seed)
     expected = naive.dual_optimum(X, program)
-    for found in solve(Problem.of(X, program, Settings())), solve_features(X, program):
-        assert_allclose(found.answer.beta, expected, atol=1e-5)
-        assert_allclose(found.answer.weights, expected @ X, atol=1e-5)
+    found = solve(Problem.of(X, program, Settings()))
+    assert_allclose(found.answer.beta, expected, atol=1e-5)
+    assert_allclose(found.answer.weights, expected @ X, atol=1e-5)
 
 
 def test_a_limit_on_iterations_is_told_from_a_stall():

@@ -81,7 +81,7 @@ def optimise_by_interior_point(
     """Betas with the state's sums, and a KKT violation within `goal` if float64 allows it."""
     program = Program(targets, state.low, state.high, state.epsilon)
     hinges = Hinges.of(program, float(np.median(targets)))
-    rows, signs, goals, costs = hinges
+    rows, signs, _, costs = hinges
     sides = np.column_stack(state.sides).astype(np.float64)
     sums = state.beta @ sides
     at = _first_iterate(costs, max(_scale(K, hinges, _FIRST_SHARE * costs), state.residual.std()))
