@@ -6,6 +6,7 @@ import lzma
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -187,6 +188,21 @@ def test_the_summary_and_the_notes_tell_every_guess(save):
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(save):
     table = load_table(save('Title\n\na,b,c\n"two\nlines",1,2\n\nx,3,4\n'))
     assert table.place(1, "b") == 'row 6, column "b" of data.csv'
+
+
+@pytest.mark.parametrize("mark", ";\t|")
+@pytest.mark.parametrize("cell", ["{} {}00,5", "{}.{}00,5 €", "{}{}00,5 €"])
+@pytest.mark.parametrize("above", ["", "a{}b\n", "Prix, 2024\na, net{}b\n"])
+def test_a_table_of_formatted_numbers_is_not_parted_at_its_decimal_commas(save, mark, cell, above):
+    digits = np.random.default_rng(0).integers(1, 10, (20, 2, 2))
+    rows = (mark.join(cell.format(*pair) for pair in row) for row in digits)
+    frame = read_table(save(above.format(mark) + "\n".join(rows)))
+    np.testing.assert_array_equal(frame, digits @ [1000, 100] + 0.5)
+
+
+def test_a_header_shows_that_commas_part_cells_which_hold_lists(save):
+    frame = read_table(save("a,b,c\n" + "1,2;3,4\n5,6;7,9\n" * 9))
+    assert frame["b"][0] == "2;3"
 
 
 def test_a_stray_quote_swallows_no_rows(save):

@@ -38,6 +38,7 @@ def detect_dialect(lines: list[bytes], delimiter: str | None) -> Dialect:
     room = _SAMPLE_CHARACTERS // max(map(len, lines), default=1)
     sample = b"\n".join(line[: 10 * _SAMPLE_CHARACTERS] for line in lines[: max(4, room)])
     text = sample.decode(errors="ignore").replace("\0", "")
+    delimiter = delimiter or _between_decimal_commas(text.split("\n"))
     candidates = [mark for mark in delimiter or ",;\t|" if mark in text]
     found = None
     if len(candidates) > 1 or (candidates and ("'" in text or "\\" in text)):
@@ -51,6 +52,17 @@ def detect_dialect(lines: list[bytes], delimiter: str | None) -> Dialect:
     single = found and found.quotechar == "'" and all(line.count(b"'") > 1 for line in lines[1:])
     escaped = found and found.escapechar == "\\" and '\\"' in text
     return Dialect(delimiter, "'" if single else '"', "\\" if escaped else "")
+
+
+def _between_decimal_commas(lines: list[str]) -> str | None:
+    """The mark that parts numbers such as 1 234,5 €, which clevercsv would part at their commas."""
+    mark = max(";\t|", key=lines[len(lines) // 2].count)
+    parted = [line for line in lines if mark in line]
+    later = parted[len(parted) // 2 :]
+    if len(parted) * 2 <= len(lines) or any(re.search(r"\D,|,\D|,\d*,", line) for line in later):
+        return None
+    commas = {line.count(",") for line in lines if mark not in line}  # maybe those of a header
+    return None if later[0].count(",") in commas or "," not in "".join(later) else mark
 
 
 def _is_one_column_of_numbers(lines: list[bytes]) -> bool:
