@@ -116,9 +116,10 @@ def test_a_measurement_called_a_count_is_a_record(save):
 
 
 @pytest.mark.parametrize("size", [8, 300])
-def test_sections_head_records_that_have_names_of_their_own(save, tiny_blocks, size):
+def test_sections_head_records_that_have_names_of_their_own(save, size):
     rng = np.random.default_rng(0)
     names = ["".join(rng.choice(list("abcdefgh"), 9)) for _ in range(3 * size)]
+    names = np.sort(np.reshape(names, (3, size))).ravel().tolist()
     rows = [f"{name},{rng.integers(99)},{rng.uniform():.2f}" for name in names]
     for at, heading in ((2 * size, "Asia"), (size, "Europe"), (0, "Africa")):
         rows.insert(at, f"{heading},,")

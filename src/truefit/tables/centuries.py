@@ -11,7 +11,7 @@ from truefit.tables.parsed import Rules
 _PAST = re.compile(
     r"(?i)birth|born|(?<![a-z])d\W?o\W?b(?![a-z])|bday|death|geb(urt|oren)|naiss|nacim|出生|生日"
 )
-_FUTURE = re.compile(r"(?i)expir|matur|until|deadline|forecast|(?<![a-z])(due|end|exp)(?![a-z])")
+_FUTURE = re.compile(r"(?i)expir|matur|until|deadline|forecast|(?<![a-z])due(?![a-z])")
 _YEARS_AHEAD = 20  # that a column may reach, or twice as many under a name of the future
 _NEAR_YEARS = 5  # a column that ends no further ahead is of the present
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 from urllib.parse import unquote
 
 import pandas as pd
@@ -16,6 +16,7 @@ from truefit.tables.cells import Cells
 from truefit.tables.errors import TableError
 from truefit.tables.formats import NoRowsError, read_cells
 from truefit.tables.frames import frame_cells
+from truefit.tables.keywords import ReadKeywords, read_options
 from truefit.tables.names import match_columns, tidy_names
 from truefit.tables.options import ReadOptions
 from truefit.tables.sources import PathLike, find_files, folder_of
@@ -32,7 +33,7 @@ _PASSAGES = {
 }
 
 
-def read_table(path: PathLike, **overrides: Any) -> pd.DataFrame:
+def read_table(path: PathLike, **overrides: Unpack[ReadKeywords]) -> pd.DataFrame:
     """Read a saved table into a frame of numbers, dates, booleans and text.
 
     What cannot be read, or could be read in two ways, raises `TableError`.
@@ -53,7 +54,7 @@ def read_table(path: PathLike, **overrides: Any) -> pd.DataFrame:
     --------
     >>> read_table("water.csv", decimal=",", missing=[-200])  # doctest: +SKIP
     """
-    return load_table(path, ReadOptions(**overrides)).typed()
+    return load_table(path, read_options(overrides)).typed()
 
 
 @documented(_PASSAGES)

@@ -18,7 +18,7 @@ from truefit.tables.totals import FOOTER_ROWS, find_totals
 
 _PROSE = r"^\s*[^\pL\pN\s]|\pL\S* +\S"  # as opposed to a name or a code
 _VALUE = r"^\W*\d\PL*(\pL\PL*){0,8}$"  # with too few letters for a sentence
-_SORTED = 0.95  # the share of a sorted list's names that follow the one before, in any collation
+_SORTED = 0.9  # the share of a sorted list's names that follow the one before, in any collation
 _PLACES = {  # by the option that overrides
     "unit_rows": "of headings below the names",
     "all_rows": "among the records, such as totals, remarks or headings",
@@ -134,38 +134,34 @@ def _remarks(cells: Cells, layout: Layout) -> np.ndarray:
 def _section_headings(cells: Cells, layout: Layout) -> np.ndarray:
     """Lone names that part all the records into sections, unlike the odd record of gaps."""
     table = cells.table
-    above = layout.sample[layout.first_record - 1] if layout.first_record else []
-    sampled = (row for row in layout.sample[layout.start :] if any(row))
+    sampled = filter(any, layout.sample[layout.start :])
     lead = min((row.index(next(filter(None, row))) for row in sampled), default=0)
-    if not len(table) or max(layout.value_columns, default=0) <= lead:
+    if max(layout.value_columns, default=0) <= lead:
         return np.zeros(len(table), bool)
     lone = blank_rows(table.select(range(lead + 1, table.num_columns)))
     if not lone.any() or lone.all():
         return np.zeros(len(table), bool)
     names = as_text(table[lead])
-    others = names.filter(~lone)
-    are_new = ~flags(pc.is_in(names.filter(lone), others.unique()))
-    lone[lone] = are_new & matches(names.filter(lone), r"\pL")
-    if not cells.origin.sectioned:
-        starts = np.flatnonzero(lone[: np.flatnonzero(~lone)[-1]])
-        apart = np.diff(cells.rows, prepend=layout.first_record)[starts] > 1
-        cover_all = lone[0] or apart.all() or (filled(above) == 1 and any(above[lead : lead + 1]))
-        are_sections = len(starts) > 1 and np.diff(starts).min() > 1 and lone.mean() < 1 / 3
-        if not (cover_all and are_sections):
-            return np.zeros(len(table), bool)
-        # Among names that are all different, it takes more: several empty cells, and a break
-        # in the list's order.
-        stand_out = lead in layout.value_columns or 2 * len(others.unique()) <= len(others)
-        is_wide = table.num_columns > lead + 2
-        cells.origin.sectioned = stand_out or apart[1:].all() or (is_wide and not _is_list(names))
+    others = names.filter(~lone).unique()
+    lone[lone] = matches(names.filter(lone), r"\pL") & ~flags(pc.is_in(names.filter(lone), others))
+    starts = np.flatnonzero(lone)
+    if len(starts) and not cells.origin.sectioned:
+        above = layout.sample[layout.first_record - 1] if layout.first_record else []
+        has_first = lone[0] or (filled(above) == 1 and any(above[lead : lead + 1]))
+        are_runs = len(starts) > lone[0] and (np.diff(starts) > 1).all() and lone.mean() < 1 / 3
+        stand_out = lead in layout.value_columns or 2 * len(others) <= len(table)
+        # Among names that all differ, it takes several empty cells, and a break in their order.
+        stand_out |= table.num_columns > lead + 2 and not _is_list(names, lone)
+        cells.origin.sectioned = bool(has_first and are_runs and stand_out)
     return lone & cells.origin.sectioned
 
 
-def _is_list(names: pa.ChunkedArray) -> bool:
-    """Whether names are nearly in alphabetical order, or differ only in their digits."""
+def _is_list(names: pa.ChunkedArray, lone: np.ndarray) -> bool:
+    """Whether names differ only in their digits, or are in order with the lone ones in place."""
     rising = flags(pc.less_equal(names[:-1], names[1:]))
+    in_place = np.append(rising, True) & np.append(True, rising)
     stems = pc.replace_substring_regex(names, r"\d+", "").unique()
-    return len(stems) == 1 or bool(rising.mean() > _SORTED)
+    return len(stems) == 1 or bool(rising.mean() > _SORTED and in_place[lone].mean() > 0.5)
 
 
 def _end_early(cells: Cells) -> np.ndarray:

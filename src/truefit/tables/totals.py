@@ -83,14 +83,14 @@ def _counts(cells: Cells, counts: np.ndarray, labelled: np.ndarray) -> np.ndarra
     places = np.flatnonzero(labelled)
     runs = np.diff(places, prepend=-1, append=len(labelled)) - 1
     proofs = 0
-    for tried, at in enumerate(np.flatnonzero(counts)):
+    for tried, at in enumerate(np.flatnonzero(counts).tolist()):
         if tried > 2 * proofs + FOOTER_ROWS:
             break
         row = [re.sub(r"[.,]00?$", "", cell) for cell in cells.row(at) if cell]
         numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
         if len(numbers) == len(row) - 1 > 0:
             found[at] = True
-            near = max(0, places.searchsorted(at) - 1)  # a total may stand between
+            near = max(0, int(places.searchsorted(at)) - 1)  # a total may stand between
             lengths = {*runs[near : near + 4].tolist(), len(labelled) - len(places)}
             proofs += max(numbers) in lengths and min(numbers) * 2 > max(numbers)
     return found & (proofs * 2 > counts.sum())
