@@ -37,3 +37,23 @@ def test_the_rehearsals_leave_nothing_to_compile():
     program = [sys.executable, "-m", "tests.cli.unrehearsed"]
     ran = subprocess.run(program, cwd=ROOT, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout) == (0, ""), ran.stdout + ran.stderr
+
+
+def test_the_demos_second_process_compiles_what_its_regression_uses():
+    code = """
+import sys
+from truefit.cli.head_start import compile_half
+
+compile_half()
+assert "sklearn" not in sys.modules
+
+from tests.cli.unrehearsed import compiled_functions
+from truefit.datasets import load_diabetes
+from truefit.linear_model import LinearRegression
+
+before = {function: function.signatures for function in compiled_functions()}
+X, y = load_diabetes(return_X_y=True)
+LinearRegression().fit(X, y).score(X, y)
+print([f.__name__ for f in before if f.signatures != before[f]])
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b"[]"

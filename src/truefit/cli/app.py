@@ -144,7 +144,7 @@ def score(
 
 @app.command(sort_key=4)
 def demo(*, out: Path | None = None, overwrite: Switch = False) -> None:
-    """Fit a regression and a classification on bundled data.
+    """Fit a classification and a regression on bundled data.
 
     Parameters
     ----------
@@ -153,9 +153,12 @@ def demo(*, out: Path | None = None, overwrite: Switch = False) -> None:
     overwrite
         Replace what an earlier demo left there.
     """
-    from truefit.cli.demo import run_demo
+    from truefit.cli.head_start import head_start
 
-    run_demo(out, overwrite)
+    with head_start():
+        from truefit.cli.demo import run_demo
+
+        run_demo(out, overwrite)
 
 
 @app.command(name="compile", sort_key=5)

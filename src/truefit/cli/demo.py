@@ -1,12 +1,12 @@
 """`truefit demo`: the linear models, which compile soonest, on scikit-learn's bundled tables."""
 
-import shlex
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 from sklearn import datasets
 
+from truefit.advice import shell_word
 from truefit.cli import console
 from truefit.cli.fit import REPORT_NAME, for_command_line, results
 from truefit.cli.outputs import check_outputs, write_together
@@ -28,8 +28,8 @@ def _tumours() -> pd.DataFrame:
 
 
 _EXAMPLES = {
-    "diabetes": (_diabetes, "Regression: how far does diabetes progress in a year?"),
     "tumours": (_tumours, "Classification: is a breast tumour benign or malignant?"),
+    "diabetes": (_diabetes, "Regression: how far does diabetes progress in a year?"),
 }
 
 
@@ -46,7 +46,7 @@ def run_demo(out: Path | None, overwrite: bool) -> None:
             write_together({table: frame.to_csv(index=False).encode()}, overwrite)
             model = fit(table, frame.columns[-1], model="linear")
             write_together(results(model, folder / name), overwrite)
-            print(f"$ {lines([model.command], None)} --out {shlex.quote(str(folder / name))}\n")
+            print(f"$ {lines([model.command], None)} --out {shell_word(str(folder / name))}\n")
             text = describe_fit(for_command_line(model), console.width(), brief=True)
             print(text, end="\n\n", flush=True)
     print(lines(["Open the reports in a browser:", *(f"  {report}" for report in reports)], None))
