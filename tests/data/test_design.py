@@ -52,6 +52,8 @@ def test_products_are_those_of_the_centred_matrix(form, shape):
     np.testing.assert_array_equal(dense(design.matrix()), Z)
     np.testing.assert_allclose(design.matvec(coef), Z @ coef, atol=1e-11)
     np.testing.assert_allclose(design.rmatvec(y), Z.T @ y, atol=1e-10)
+    product = design.gram_times(weights, coef, 2.0)
+    np.testing.assert_allclose(product, weights * (Z @ coef + 2) @ np.delete(A, -2, 1), atol=1e-8)
     np.testing.assert_allclose(design.rmatvec(A), Z.T @ A, atol=1e-8)
     gram = design.map_reduce(lambda part: part.gram(None, part.y[:, None]), block_rows=200)
     np.testing.assert_allclose(np.triu(gram), np.triu(A.T @ A), atol=1e-8)

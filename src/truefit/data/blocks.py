@@ -59,6 +59,8 @@ class ThreadBlocks(Blocks[Block]):
         summarise: Callable[[Block], Summary],
         merge: Callable[[Summary, Summary], Summary] = operator.add,
     ) -> Summary:
+        if len(self.items) == 1:  # on small problems, even a queue's few microseconds count
+            return summarise(self.items[0])
         return reduce(merge, parallel_map(summarise, self.items))
 
     def update(

@@ -83,6 +83,10 @@ class MemoryDesign(Design):
     centring: Centring | None = None  # without one, Z is X
     offset: Array | None = None  # a known part of each row's linear predictor
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the cached forms of X, which would travel as further copies."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     @abstractmethod
     def matrix(self) -> Matrix:
         """Z itself, in float64: an array, or CSR for sparse rows."""
@@ -106,6 +110,11 @@ class MemoryDesign(Design):
 
         The columns beside Z may have a centring of their own, which spares them a copy.
         """
+
+    def gram_times(self, weights: Array, coef: Array, constant: float) -> Array:
+        """A'WA times [coef, constant] for A = [Z, ones], without forming it."""
+        weighted = weights * (self.matvec(coef) + constant)
+        return np.append(self.rmatvec(weighted), weighted.sum())
 
     @abstractmethod
     def squares(self, weights: Array) -> Array:

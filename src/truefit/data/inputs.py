@@ -110,7 +110,8 @@ def _canonical(matrix: SparseMatrix) -> SparseMatrix:
     if matrix.dtype not in (np.float64, np.float32):
         matrix = matrix.astype(np.float64)
     if not matrix.has_canonical_format:
-        matrix = matrix.copy()
+        # Word counts come unsorted, and two transposes are a counting sort.
+        matrix = matrix.tocsc().tocsr() if matrix.nnz > matrix.shape[1] else matrix.copy()
         matrix.sum_duplicates()
     return matrix
 

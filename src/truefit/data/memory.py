@@ -10,6 +10,7 @@ from scipy import sparse
 from truefit.compute.compile import Array, frozen
 from truefit.compute.gram import add_sparse_rows, empty_gram, empty_panel
 from truefit.compute.matrices import (
+    CSR,
     Matrix,
     SparseMatrix,
     Strided,
@@ -66,10 +67,6 @@ class DenseDesign(MemoryDesign):
     @property
     def _strided(self) -> Strided:
         return self._in_place or strided(self.X)
-
-    def __getstate__(self) -> dict[str, object]:
-        """Without the cached view of X, which would travel as a second copy."""
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def matrix(self) -> Array:
         if self.centring is None:
@@ -157,6 +154,15 @@ class SparseDesign(MemoryDesign):
             Z = sparse.csr_array((Z.data * scale[Z.indices], Z.indices, Z.indptr), shape=Z.shape)
         return Z
 
+    @cached_property
+    def _arrays(self) -> CSR:
+        return csr_arrays(self._Z)
+
+    @cached_property
+    def _transposed(self) -> SparseMatrix:
+        """A view, which SciPy takes longer to make than to multiply if the rows are few."""
+        return self._Z.T
+
     @property
     def is_mostly_filled(self) -> bool:
         return bool(self.X.nnz >= _SPARSE_DENSITY * self.rows * self.columns)
@@ -171,7 +177,7 @@ class SparseDesign(MemoryDesign):
         return np.asarray(self._Z @ coef)
 
     def rmatvec(self, values: Array) -> Array:
-        return np.asarray(self._Z.T @ values)
+        return np.asarray(self._transposed @ values)
 
     def gram(
         self,
@@ -188,9 +194,14 @@ class SparseDesign(MemoryDesign):
         weights = np.array(ones[:, 0] if weights is None else weights)
         weighted = rest * weights[:, None]
         gram = np.zeros((self.columns + rest.shape[1],) * 2)
-        add_sparse_rows(csr_arrays(self._Z), weights, gram)
+        add_sparse_rows(self._arrays, weights, gram)
         gram[:, self.columns :] = np.vstack([self.rmatvec(weighted), rest.T @ weighted])
         return gram
+
+    def gram_times(self, weights: Array, coef: Array, constant: float) -> Array:
+        out = np.empty(self.columns + 1)
+        out[-1] = products.multiply_gram(self._arrays, frozen(weights), coef, constant, out[:-1])
+        return out
 
     def squares(self, weights: Array) -> Array:
         Z = self._Z

@@ -1,4 +1,4 @@
-"""Compiled products with Z = (X - shift) * scale, for dense X in any order, with no copy of it.
+"""Compiled products with Z = (X - shift) * scale, for X in any order, with no copy of it.
 
 The shift comes off each value before it is multiplied, so a large offset costs no digits.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from truefit.compute.compile import ZERO, Array, compiled, subroutine
 from truefit.compute.gram import DEPTH, STRIP, add_panel, pack, weigh_panel
-from truefit.compute.matrices import Strided, round_up
+from truefit.compute.matrices import CSR, Strided, round_up
 from truefit.compute.simd import LANES, fma, load, load_doubles, splat, store, total
 from truefit.data.centring import Centring
 
@@ -111,6 +111,25 @@ def fill_centred(X: Strided, shift: Array, scale: Array, out: Array) -> None:
         row = X.values[i * X.down :]
         for j in range(X.columns):
             out[i, j] = (row[np.uint64(j * X.across)] - shift[j]) * scale[j]
+
+
+@compiled(fastmath=("contract",))
+def multiply_gram(Z: CSR, weights: Array, coef: Array, constant: float, out: Array) -> float:
+    """out = Z'u for u = W(Z coef + constant), in one pass over sparse rows. Returns u's sum."""
+    data, indices, indptr = Z
+    for j in range(len(out)):
+        out[j] = 0.0
+    summed = 0.0
+    for row in range(len(indptr) - 1):
+        first, last = indptr[row], indptr[row + 1]
+        one, two = constant, 0.0
+        for p in range(first, last):  # two sums take turns, so that neither waits for itself
+            one, two = two, one + data[p] * coef[indices[p]]
+        factor = (one + two) * (weights[row] if len(weights) else 1.0)
+        summed += factor
+        for p in range(first, last):
+            out[indices[p]] += data[p] * factor
+    return summed
 
 
 def padded(centring: Centring, width: int) -> Centring:

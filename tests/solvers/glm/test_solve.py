@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from truefit.solvers.glm import solve as driver
 from truefit.solvers.glm.objective import Objective
 from truefit.solvers.glm.problem import Coefficients, Problem
 from truefit.solvers.glm.solve import solve, solve_path
+from truefit.solvers.lasso import coordinate_descent
 from truefit.solvers.result import Status
 
 CONVEX = ["binomial", "multinomial", "poisson", "compound", "gamma"]
@@ -68,6 +70,19 @@ def test_many_columns_under_an_l1_penalty_are_solved_on_working_sets(name, penal
     assert (
         kkt_violation(name, X, y, result.answer, weights=weights, intercept=dense, **penalty) < 1e-8
     )
+
+
+def test_one_hot_columns_beside_an_intercept_take_few_sweeps(monkeypatch):
+    sweep = Mock(wraps=coordinate_descent._sweep)
+    monkeypatch.setattr(coordinate_descent, "_sweep", sweep)
+    rng = np.random.default_rng(0)
+    levels = (rng.random((8000, 8)) ** 2 * 100).astype(int) + 100 * np.arange(8)
+    X = sparse.csr_array((np.ones(levels.size), levels.ravel(), np.arange(8001) * 8))
+    y = (X @ rng.normal(size=800) > rng.logistic(size=8000)).astype(int)
+    result = fit("binomial", X, y, l1=1.0)
+    assert result.route == "working sets"
+    assert kkt_violation("binomial", X, y, result.answer, l1=1.0) < 1e-6
+    assert 0 < sweep.call_count < 200
 
 
 def test_conjugate_gradients_that_crawl_give_way_to_a_factor(monkeypatch):

@@ -12,6 +12,7 @@ from truefit.solvers.lasso.problem import Problem
 from truefit.solvers.lasso.solve import solve
 from truefit.solvers.lasso.sources import CentredColumns, source_of
 from truefit.solvers.lasso.tuning import alpha_grid
+from truefit.solvers.least_squares.centred import CentredSystem
 from truefit.solvers.result import Status
 
 
@@ -44,7 +45,7 @@ def test_the_optimum_is_that_of_an_exhaustive_search(
     X, y = naive.sample(rows, 4, seed)
     weights = np.append(1, np.random.default_rng(seed).choice([0, 1, 2.5], rows - 1))
     design = design_of(form(X), y, weights)
-    source = CentredColumns(design, centre=centre)
+    source = CentredColumns(CentredSystem(design, centre=centre))
     if route == "gram":
         source = source_of(design, centre=centre, path=True)
     alphas = np.array([0.5, 0.01])
@@ -89,7 +90,7 @@ def test_the_active_set_takes_over_where_coordinate_descent_crawls(monkeypatch):
 def test_running_out_of_sweeps_is_reported(monkeypatch):
     for name, value in {"MOST_GRAM_COLUMNS": 0, "_MOST_SWEEPS": 2, "_STEPS_PER_COLUMN": 0}.items():
         monkeypatch.setattr(working_set, name, value)
-    source = CentredColumns(design_of(*naive.text(60, 500)), centre=True)
+    source = CentredColumns(CentredSystem(design_of(*naive.text(60, 500)), centre=True))
     assert solve(Problem(source, np.array([1e-4]))).status is Status.OUT_OF_ITERATIONS
 
 

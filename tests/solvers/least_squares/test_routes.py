@@ -42,6 +42,8 @@ def graded():
 CASES = [
     ("trial CG", lambda: scattered(2000, 900), 1.0, False, 1),
     ("trial CG", lambda: scattered(600, 3000, live=2000), 0.0, False, 1),
+    ("trial working sets", lambda: scattered(400, 2100), 1.0, True, 1),
+    ("trial working sets", lambda: normal(20, 140), 0.1, True, 2),
     ("target groups", lambda: normal(50, 3), 1.0, False, 120),
     ("Gram", lambda: normal(20_000, 5), 0.0, False, 2),
     ("Gram", lambda: normal(20_000, 5)[:, [0, 1, 1, 2, 0]], 0.0, False, 1),
@@ -51,7 +53,7 @@ CASES = [
     ("double-double Gram", nearly_dependent, 0.0, False, 1),
     ("rescaled", lambda: normal(8, 140) * 1e80, 0.0, False, 1),
     ("active set", lambda: scattered(100, 140, live=20).toarray(), 0.0, True, 1),
-    ("L-BFGS-B", lambda: scattered(400, 2100), 1.0, True, 1),
+    ("L-BFGS-B", lambda: scattered(400, 2100), 0.0, True, 1),
     ("row Gram", lambda: normal(20, 140), 0.0, False, 2),
     ("row Gram", lambda: normal(20, 140)[np.arange(20) % 17], 0.0, False, 1),
     ("row Gram", lambda: scattered(30, 300, live=300), 2.0, False, 2),

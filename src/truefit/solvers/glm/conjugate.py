@@ -5,6 +5,7 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.solvers.glm.newton import Step, Stepper, TooSlowError
 from truefit.solvers.glm.objective import Objective, Point
+from truefit.solvers.least_squares.conjugate_gradients import advance
 
 # The preconditioner is the penalty plus this share of the loss's diagonal. On text the whole
 # diagonal does worse than none (Hsia, Chiang and Lin 2018).
@@ -38,13 +39,13 @@ class ConjugateStepper(Stepper):
     def _solve(self, gradient: Array, enough: float) -> Step:
         objective, l2 = self.objective, self.objective.penalty.l2
         assert self._diagonal is not None
-        preconditioner = _reciprocal(l2 + _DIAGONAL_SHARE * self._diagonal)
+        preconditioner = _reciprocal(np.add(l2, _DIAGONAL_SHARE * self._diagonal, order="C"))
         # No direction is flatter than the penalty, so this bounds what a residual may yet gain.
         bounded = l2[: objective.coordinates.columns].all()
         flattest = np.where(l2 > 0, _reciprocal(l2), preconditioner)
 
-        step = np.zeros_like(gradient)
-        residual = -gradient
+        step = np.zeros(gradient.shape)
+        residual = np.negative(gradient, order="C")
         direction = objective.without_common_shift(preconditioner * residual)
         first_size = size = np.vdot(residual, direction)
         decrement = 0.0
@@ -59,12 +60,11 @@ class ConjugateStepper(Stepper):
             curvature = np.vdot(direction, product)
             if not curvature > 0:
                 break
-            step += size / curvature * direction
-            residual -= size / curvature * product
             decrement += size * size / curvature
-            preconditioned = objective.without_common_shift(preconditioner * residual)
-            last_size, size = size, np.vdot(residual, preconditioned)
-            direction = preconditioned + size / last_size * direction
+            direction = direction.copy()  # a cluster may need the last one again
+            vectors = (step, residual, direction, product, preconditioner)
+            size = advance(*map(np.ravel, vectors), size / curvature, size)
+            direction = objective.without_common_shift(direction)
             if products == _QUICK_SOLVE:
                 self._diagonal = None
         else:

@@ -42,7 +42,7 @@ class HessianFactor:
         basis, rest = pivots[:rank] - 1, pivots[rank:] - 1
         # Each remaining column less its projection on the basis.
         residuals = np.zeros((len(hessian), len(rest)))
-        residuals[basis] = -solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+        residuals[basis] = -_solve_upper(triangle[:rank, :rank], triangle[:rank, rank:])
         residuals[rest, np.arange(len(rest))] = 1.0
         residuals[np.abs(residuals) < _PROJECTION_ERROR / 10] = 0.0
         directions = residuals / norms[:, None]
@@ -69,8 +69,13 @@ class HessianFactor:
     def root(self) -> Array:
         """A matrix T for which TT' is the pseudo-inverse."""
         of_basis = np.zeros((len(self.faint), len(self.triangle)))
-        of_basis[self.basis] = solve_triangular(self.triangle, np.eye(len(self.triangle)))
+        of_basis[self.basis] = _solve_upper(self.triangle, np.eye(len(self.triangle)))
         return np.hstack([of_basis, self.faint])
+
+
+def _solve_upper(triangle: Array, right: Array) -> Array:
+    """SciPy 1.13 refuses an empty triangle, which fully separated classes leave."""
+    return np.asarray(solve_triangular(triangle, right)) if len(triangle) else right
 
 
 def _split_by_curvature(

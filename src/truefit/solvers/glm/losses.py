@@ -15,6 +15,7 @@ from truefit.compute.compile import REORDER, Array, compiled
 from truefit.compute.elementary import exponentiate, log1p_of_fraction
 from truefit.data.design import MemoryDesign
 from truefit.data.memory import design_of
+from truefit.solvers.lasso.active_set import mirror
 
 _EPSILON = float(np.finfo(float).eps)
 _EXPANDED_VALUES = 1 << 18  # of the rows times their probabilities, held at once
@@ -139,9 +140,9 @@ class Multinomial(Loss):
             Z = np.ones((width, part.rows))
             Z[:-1] = part.matrix().T
             expanded = (roots[:, None, first : first + chunk] * Z).reshape(-1, part.rows)
-            products += design_of(expanded.T, part.y).gram()
-        upper = np.triu(products[:-1, :-1])
-        blocks = -(upper + upper.T).reshape(classes, width, classes, width)
+            products -= design_of(expanded.T, part.y).gram()
+        mirror(products)
+        blocks = products[:-1, :-1].reshape(classes, width, classes, width)
         own = np.arange(classes)
         blocks[own, :, own] = 0.0
         blocks[own, :, own] = -blocks.sum(axis=2)

@@ -17,6 +17,7 @@ from truefit.solvers.glm.losses import Loss
 
 _BLOCK_VALUES = 1 << 20  # few enough to be still in the cache for the gradient
 _THREAD_VALUES = 1 << 19  # the least that repays a second thread
+_COPIED_VALUES = 1 << 20  # so few are centred once for all passes
 _LARGEST_OFFSET = 600.0  # whose exponential can still be summed
 _SLIDE = 0.6  # a row whose curvature falls to this share in one step has moved by about 1/2 in eta
 
@@ -98,11 +99,14 @@ class _Block:
     def hessian(self, stride: int) -> Array:
         self.stride = stride
         self.in_hessian = self.curvature[:, ::stride] * stride
-        rows = self.design.take(slice(0, self.design.rows, stride if stride > 1 else None))
+        rows = self.design.take(slice(0, None, stride)) if stride > 1 else self.design
         return self.loss.hessian(rows, self.in_hessian)
 
     def hessian_times(self, direction: Array) -> Array:
         rows = self._rows()
+        if self.loss.outputs == 1:
+            coef, intercept = direction[0, : rows.columns], direction[0, rows.columns :].sum()
+            return rows.gram_times(self.curvature[0], coef, intercept)[None, : direction.shape[1]]
         changes = self.curvature * self.loss.felt(self.curvature, _times(rows, direction))
         return _transposed_times(rows, changes, direction.shape[1])
 
@@ -147,7 +151,8 @@ class _Block:
 
     def _rows(self) -> MemoryDesign:
         """Products with several outputs go through BLAS, which needs Z made, but only once."""
-        return self.design if self.loss.outputs == 1 else self.design.materialised()
+        as_it_is = self.loss.outputs == 1 or self.design.centring is None
+        return self.design if as_it_is else self.design.materialised()
 
 
 def linear_predictor(rows: MemoryDesign, theta: Array) -> Array:
@@ -182,7 +187,10 @@ class Objective:
         self.coordinates = coordinates
         self.penalty = coordinates.penalty(0.0, 0.0)
         self.shape = (loss.outputs, coordinates.width)
-        blocks = design.centred(coordinates.centring).blocks(_block_rows(design, loss.outputs))
+        rows = design.centred(coordinates.centring)
+        if isinstance(rows, MemoryDesign) and loss.outputs > 1 and rows.entries < _COPIED_VALUES:
+            rows = rows.materialised()
+        blocks = rows.blocks(_block_rows(design, loss.outputs))
         self._blocks: Blocks[_Block] = blocks.map(partial(_Block, loss))
         self.totals = self._blocks.map_reduce(_Block.totals)
         self._forget()
@@ -241,7 +249,7 @@ class Objective:
         diagonal += self.penalty.l2[columns]
         if outputs > 1:
             # The loss is flat along a shift that all classes share. Curvature there rules it out.
-            stiffness = diagonal.mean(axis=0) * (self.penalty.l1[columns] == 0) / outputs
+            stiffness = diagonal.sum(axis=0) * (self.penalty.l1[columns] == 0) / outputs**2
             np.einsum("kjlj->klj", by_output)[:] += stiffness
         return by_output.reshape(outputs * width, -1)
 

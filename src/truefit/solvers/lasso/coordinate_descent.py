@@ -52,22 +52,18 @@ class _State(NamedTuple):
 
 def descend_coordinates(problem: Quadratic, start: Array, share: float, negligible: float) -> Array:
     """Sweep until one gains at most a `share` of all that was gained, or a `negligible` amount."""
-    data, state = _prepare(problem, start)
-    origin = start[0] @ data.centring
-    rng = np.random.default_rng(0)  # a fixed order can crawl where columns are correlated
-    goals = np.zeros(len(data.l1))
-    gained = 0.0
-    for _ in range(_MOST_SWEEPS):
-        checkpoint()
-        gain, _ = _sweep(data, rng.permutation(len(goals)), state, origin, goals)
-        gained += gain
-        if gain <= max(share * gained, negligible):
-            break
-    return state.x
+    return converge(problem, start, np.zeros(len(problem.l1)), _MOST_SWEEPS, share, negligible)[0]
 
 
-def converge(problem: Quadratic, start: Array, goals: Array, most_sweeps: int) -> tuple[Array, int]:
-    """For W = I: sweep until no slope is off by more than its goal. Returns x and the sweeps taken.
+def converge(
+    problem: Quadratic,
+    start: Array,
+    goals: Array,
+    most_sweeps: int,
+    share: float = 0.0,
+    negligible: float = 0.0,
+) -> tuple[Array, int]:
+    """Sweep until no slope is off by more than its goal, or as above. Returns x and the sweeps.
 
     After each sweep of all the columns come a few of those that are not zero, and an Anderson
     extrapolation from them (Bertrand and Massias 2021).
@@ -75,18 +71,24 @@ def converge(problem: Quadratic, start: Array, goals: Array, most_sweeps: int) -
     data, state = _prepare(problem, start)
     origin = start[0] @ data.centring
     order = np.random.default_rng(0).permutation(len(data.l1))
+    gained = 0.0
+
+    def settles(columns: Array) -> bool:
+        nonlocal gained
+        gain, within_goals = _sweep(data, columns, state, origin, goals)
+        gained += gain
+        return within_goals or gain <= max(share * gained, negligible)
+
     for sweeps in range(1, most_sweeps, _HISTORY + 1):
         checkpoint()
-        if _sweep(data, order, state, origin, goals)[1]:
+        if settles(order):
             return state.x, sweeps
-        kept = order[state.x[0, order] != 0]
-        history = [(state.x.copy(), state.shifts.copy())]
-        for _ in range(_HISTORY):
-            if _sweep(data, kept, state, origin, goals)[1]:
-                break
-            history.append((state.x.copy(), state.shifts.copy()))
-        else:
-            _extrapolate(data, start, state, *map(np.concatenate, zip(*history, strict=True)))
+        kept = order[state.x.any(axis=0)[order]]
+        history = [_State(*map(np.copy, state))]
+        while len(history) <= _HISTORY and not settles(kept):
+            history.append(_State(*map(np.copy, state)))
+        if len(history) > _HISTORY:
+            _extrapolate(data, start, state, history)
     return state.x, most_sweeps
 
 
@@ -112,26 +114,39 @@ def _prepare(problem: Quadratic, start: Array) -> tuple[_Data, _State]:
         frozen(centring),
         bool(problem.positive),
     )
-    return data, _State(np.array(start, order="C"), np.zeros((len(start), rows)), np.zeros(rows))
+    shifts = np.zeros((len(start), rows))
+    return data, _State(np.array(start, order="C"), shifts, np.zeros(shares.shape[1]))
 
 
-def _extrapolate(data: _Data, start: Array, state: _State, xs: Array, shifts: Array) -> None:
+def _extrapolate(data: _Data, start: Array, state: _State, history: list[_State]) -> None:
     """Move to the mix of the last points whose steps cancel best, if the objective is lower."""
-    steps = np.diff(xs, axis=0)
+    steps = np.diff([past.x.ravel() for past in history], axis=0)
     mix = np.linalg.lstsq((steps[:-1] - steps[-1]).T, -steps[-1])[0]
-    move = mix @ (xs[1:-1] - xs[-1])
-    shift = mix @ (shifts[1:-1] - shifts[-1])
-    x = xs[-1]
-    along = data.centring @ move
-    change = (  # term by term, since the objective itself has too few digits to show it
-        move @ (data.at_zero[0] + data.l2 * (x + move / 2))
-        + shift @ (shifts[-1] + shift / 2)
-        - along * (data.centring @ (x - start[0]) + along / 2)
-        + data.l1 @ np.where(x * (x + move) > 0, np.sign(x) * move, np.abs(x + move) - np.abs(x))
+    pasts = zip(*history[1:-1], strict=True)
+    move = _State(
+        *(np.tensordot(mix, past - now, 1) for past, now in zip(pasts, state, strict=True))
     )
-    if change < 0 and not (data.positive and (x + move < 0).any()):
-        state.x[0] += move
-        state.shifts[0] += shift
+    if _change(data, start, state, move) < 0 and not (data.positive and (state.x < -move.x).any()):
+        for values, change in zip(state, move, strict=True):
+            values += change
+
+
+def _change(data: _Data, start: Array, state: _State, move: _State) -> float:
+    """In the objective, term by term, since the objective itself has too few digits to show it."""
+    x, step = state.x, move.x
+    halfway = state.shifts + move.shifts / 2
+    if data.shares.size:
+        halfway -= state.means + move.means / 2
+    if data.curvature.size:
+        halfway *= data.curvature
+    along = data.centring @ step[0]
+    lengthening = np.where(x * (x + step) > 0, np.sign(x) * step, np.abs(x + step) - np.abs(x))
+    return float(
+        np.vdot(step, data.at_zero + data.l2 * (x + step / 2))
+        + np.vdot(move.shifts, halfway)
+        - along * (data.centring @ (x - start)[0] + along / 2)
+        + (lengthening @ data.l1).sum()
+    )
 
 
 @compiled(fastmath=REORDER)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefit.compute.compile import REORDER, Array, compiled, frozen
-from truefit.compute.threads import checkpoint
+from truefit.compute.threads import checkpoint, serial_blas
 from truefit.solvers.lasso.active_set import GRAM_ROUNDING, LEAST_PIVOT
 from truefit.solvers.lasso.certificate import TOLERANCE
 from truefit.solvers.lasso.problem import Problem
@@ -40,6 +40,7 @@ class _Penalty(NamedTuple):
     l2: float
 
 
+@serial_blas()
 def solve_multi_task(problem: Problem) -> Result[SharedPath]:
     """For all the source's targets. A `start` has a row for each."""
     source = problem.source

@@ -1,8 +1,11 @@
 """Solve an elastic net along its alphas, by the route that suits the form of its rows."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from truefit.compute.compile import Array
+from truefit.compute.threads import serial_blas
 from truefit.solvers.lasso.active_set import GramLasso, Minima, follow_path
 from truefit.solvers.lasso.certificate import certify
 from truefit.solvers.lasso.problem import Path, Problem
@@ -10,12 +13,14 @@ from truefit.solvers.lasso.sources import Covariances
 from truefit.solvers.lasso.working_set import solve_on_working_sets
 from truefit.solvers.result import Result, Route, Status, always, solve_by
 
+_THREADED_COLUMNS = 64  # past this, BLAS would start threads, which stall on a busy machine
 _MOST_REFINEMENTS = 4  # passes over the rows
 _SETTLED = 1e-8  # a refinement that moves a fit by this share leaves an error of about its square
 
 
 def solve(problem: Problem) -> Result[Path]:
-    return solve_by(ROUTES, problem)
+    with serial_blas() if len(problem.source.norms) > _THREADED_COLUMNS else nullcontext():
+        return solve_by(ROUTES, problem)
 
 
 def _solve_on_gram(problem: Problem) -> Result[Path]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import methodcaller
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +18,7 @@ from truefit.solvers.least_squares.centred import CentredSystem
 MOST_GRAM_COLUMNS = 4096  # a Gram matrix and its factor then take 270 MB
 
 _FEW_COLUMNS = 256  # their Gram matrix is cheap, however few the rows
-_TALL_COLUMNS = 512  # up to which one fit repays the Gram matrix of tall data
+_TALL_COLUMNS = 1024  # up to which one fit repays the Gram matrix of tall data
 _TALL_PATH_COLUMNS = 2048  # and a path does
 _CONSTANT = 1e-13  # a variance that is this share of the mean square is rounding
 _LEAST_VALUE = 1e-130  # whose products keep all their digits
@@ -125,9 +126,9 @@ def _residual_sums(
 class CentredColumns:
     """X and Y in memory, centred and weighted. Sparse columns keep their zeros."""
 
-    def __init__(self, design: MemoryDesign, *, centre: bool) -> None:
-        _require_squares(design.sample(SAMPLE_ROWS))
-        self.system = system = CentredSystem(design, centre=centre)
+    def __init__(self, system: CentredSystem) -> None:
+        _require_squares(system.design.sample(SAMPLE_ROWS))
+        self.system = system
         self.weight = system.weight
         self.norms = system.norms / np.sqrt(self.weight)
         with np.errstate(over="ignore"):
@@ -162,9 +163,8 @@ class CentredColumns:
         return np.asarray(coef @ taken - unsubtracted - system.b.T[target])
 
     def hessian(self, chosen: Array, taken: Matrix) -> Array:
-        if not self.is_sparse:
-            return np.asarray(taken @ taken.T / self.weight)
-        gram = design_of(sparse.csr_array(taken.T), self.system.roots).gram()
+        rows = design_of(taken.T.tocsr() if self.is_sparse else taken.T, self.system.roots)
+        gram = rows.map_reduce(methodcaller("gram"))
         unsubtracted = self.system.unsubtracted[chosen]
         hessian = gram[:-1, :-1] / self.weight - np.outer(unsubtracted, unsubtracted)
         mirror(hessian)
@@ -202,4 +202,4 @@ def source_of(design: Design, *, centre: bool, path: bool) -> Source:
     if wants_gram(design, path=path):
         origin = Origin.of(design, centre=centre)
         return Covariances(origin, origin.gram(design), design)
-    return CentredColumns(design.gather(), centre=centre)
+    return CentredColumns(CentredSystem(design.gather(), centre=centre))

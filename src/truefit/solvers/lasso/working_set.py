@@ -19,6 +19,7 @@ from truefit.solvers.lasso.sources import MOST_GRAM_COLUMNS, CentredColumns
 from truefit.solvers.result import Result, Status
 
 _LEAST_ADDED = 100  # columns in the working set beyond those that are kept
+_NEARLY_ALL = 0.7  # of the columns; a larger working set takes the rest too, and is the last
 _MOST_AHEAD = 12  # alphas on one working set: more share its Gram matrix, fewer are wasted
 _LEAST_SWEEPS = 100  # that repay making dense columns sparse
 _MOST_SWEEPS = 20_000  # at one alpha
@@ -105,7 +106,9 @@ class _Search:
         violators = int(np.count_nonzero((nearness > 0) & ~kept))
         nearness[kept] = np.inf
         size = count + max(_LEAST_ADDED, count // 4, min(violators, 2 * count))
-        chosen = np.argpartition(-nearness, min(size, len(kept)) - 1)[:size]
+        if size > _NEARLY_ALL * len(kept):
+            size = len(kept)
+        chosen = np.argpartition(-nearness, size - 1)[:size]
         return np.sort(chosen[self.source.norms[chosen] > 0])
 
     def is_complete(self, chosen: Array, alpha: float) -> bool:

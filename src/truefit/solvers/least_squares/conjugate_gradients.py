@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefit.compute.compile import REORDER, Array, compiled
-from truefit.compute.matrices import CSR, SparseMatrix, csr_arrays
+from truefit.compute.compile import REORDER, Array, compiled, frozen
+from truefit.compute.matrices import SparseMatrix, csr_arrays
 from truefit.compute.threads import checkpoint, parallel_map
+from truefit.data.products import multiply_gram
 from truefit.solvers.least_squares.centred import SMALLEST_SQUARE, CentredSystem
 
 TOLERANCE = 1e-11  # of the scaled gradient, against its first value
@@ -27,6 +28,7 @@ _RESTARTS = 3  # each wins back what rounding took from the last
 _DIVERGED = 1e4  # rise of the squared residual, past which the rows cannot all be fitted
 _STALE = 1e-12  # fall of the gradient's square after which its running value is mere rounding
 _LEAST_GRADIENT = 1e-6  # of b's square: the goal is no lower where A explains almost none of b
+_UNWEIGHTED = frozen(np.empty(0))
 
 
 class Iterated(NamedTuple):
@@ -54,23 +56,11 @@ class _NormalMatrix:
 
     def times(self, v: Array, alpha: float, out: Array) -> float:
         """Put the matrix times v, plus alpha v, in `out`, and return its product with v."""
-        parallel_map(lambda p: _multiply(self.parts[p], v, self.sums[p]), range(len(self.parts)))
+        parallel_map(
+            lambda p: multiply_gram(self.parts[p], _UNWEIGHTED, v, 0.0, self.sums[p]),
+            range(len(self.parts)),
+        )
         return _combine(self.sums, self.cross, self.right, alpha, v, out)
-
-
-@compiled(fastmath=("contract",))
-def _multiply(S: CSR, v: Array, out: Array) -> None:
-    """out = S'S v, in one pass."""
-    data, indices, indptr = S
-    for j in range(len(out)):
-        out[j] = 0.0
-    for row in range(len(indptr) - 1):
-        first, last = indptr[row], indptr[row + 1]
-        one = two = 0.0
-        for p in range(first, last):  # two sums take turns, so that neither waits for itself
-            one, two = two, one + data[p] * v[indices[p]]
-        for p in range(first, last):
-            out[indices[p]] += data[p] * (one + two)
 
 
 @compiled(fastmath=REORDER)
@@ -90,7 +80,7 @@ def _combine(sums: Array, cross: Array, right: Array, alpha: float, v: Array, ou
 
 
 @compiled(fastmath=REORDER)
-def _advance(
+def advance(
     x: Array,
     gradient: Array,
     direction: Array,
@@ -137,7 +127,7 @@ def _conjugate_gradients(
         refreshing = (step + 1) % _REFRESH == 0 or size < _STALE * fresh
         if refreshing:  # this product makes the step land on the true gradient
             product = (gradient - gradient_at(x + length * direction)) / length
-        size = _advance(x, gradient, direction, product, scales, length, size)
+        size = advance(x, gradient, direction, product, scales, length, size)
         least = min(least, size)
         if refreshing:
             fresh = size

@@ -15,6 +15,9 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import serial_blas
 from truefit.data.memory import design_of
+from truefit.solvers.lasso import solve as lasso
+from truefit.solvers.lasso.problem import Problem as LassoProblem
+from truefit.solvers.lasso.sources import CentredColumns
 from truefit.solvers.least_squares import elimination, gram_factor, nonnegative
 from truefit.solvers.least_squares.conjugate_gradients import ConjugateGradients, Iterated
 from truefit.solvers.least_squares.factor import MOST_PENALTY, Factor, join_targets
@@ -119,6 +122,28 @@ def _by_trial(problem: Problem) -> Result[Solution] | None:
         if not (run.converged and error <= _PROVED_ERROR * np.linalg.norm(run.coef)):
             return None
         runs.append(run)
+    return _iterated(problem, runs)
+
+
+def _suits_working_sets(problem: Problem) -> bool:
+    if not (problem.positive and problem.alphas.all()):
+        return False
+    design = problem.passes.design
+    many = design.columns > (
+        _NEVER_ITERATED_SIDE if _may_iterate(problem) else design.weighted_rows
+    )
+    return many and design.columns > _FEW_COLUMNS and not _is_out_of_range(problem)
+
+
+def _by_working_sets(problem: Problem) -> Result[Solution] | None:
+    """As an elastic net with no L1 term, whose cost goes by the columns that are kept."""
+    columns = CentredColumns(problem.passes.centred)
+    runs = []
+    for target, alpha in enumerate(problem.alphas / columns.weight):
+        found = lasso.solve(LassoProblem(columns, np.array([alpha]), 0.0, True, target))
+        if found.status is not Status.SOLVED:
+            return None
+        runs.append(Iterated(found.answer.coef[0], found.iterations, converged=True))
     return _iterated(problem, runs)
 
 
@@ -241,6 +266,7 @@ def _iterated(problem: Problem, runs: Sequence[Iterated]) -> Result[Solution]:
 ROUTES: tuple[Route[Problem, Solution], ...] = (
     Route("moments", _is_summarised, _by_moments),
     Route("trial CG", _repays_a_trial, _by_trial),
+    Route("trial working sets", _suits_working_sets, _by_working_sets),
     # Tall data keeps a factor, and the rank.
     Route("target groups", _has_many_targets, _by_target_groups),
     Route("Gram", _is_large_and_tall, _by_gram),
