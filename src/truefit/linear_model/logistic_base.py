@@ -95,7 +95,7 @@ class LogisticModel(LinearClassifier, GeneralisedModel):
     def _finish_twin(self, twin: BaseEstimator) -> None:
         """Up to 1.7, only `penalty` brings in L1, and LIBLINEAR's probabilities are no softmax."""
         if "multi_class" in twin.get_params():
-            if self.penalty == "deprecated" and getattr(self, "l1_ratio", 0):
+            if self.penalty == "deprecated" and vars(self).get("l1_ratio"):
                 twin.set_params(penalty="elasticnet", solver="saga")
             softmax = len(self.classes_) > 2 and not self._is_one_against_rest
             if softmax and twin.solver == "liblinear":

@@ -30,11 +30,11 @@ def fit_against_rest(
         vars(clone(binary).fit(design.X, design.y == code, weights))
         for code in range(len(classes.labels))
     ]
-    stacked = vars(model)
     for name in filter(fits[0].__contains__, _BY_CLASS):
-        stacked[name] = np.concatenate([fit[name] for fit in fits])
+        setattr(model, name, np.concatenate([fit[name] for fit in fits]))
     for name in filter(fits[0].__contains__, _KEYED_BY_CLASS):
-        stacked[name] = dict(zip(classes.labels, (fit[name][True] for fit in fits), strict=True))
+        own = (fit[name][True] for fit in fits)
+        setattr(model, name, dict(zip(classes.labels, own, strict=True)))
     model.gap_ = max(fit["gap_"] for fit in fits)
     model._information = None
     model._no_summary = 'with multi_class="ovr" it is several models'

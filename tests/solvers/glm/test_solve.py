@@ -76,9 +76,9 @@ def test_one_hot_columns_beside_an_intercept_take_few_sweeps(monkeypatch):
     sweep = Mock(wraps=coordinate_descent._sweep)
     monkeypatch.setattr(coordinate_descent, "_sweep", sweep)
     rng = np.random.default_rng(0)
-    levels = (rng.random((8000, 8)) ** 2 * 100).astype(int) + 100 * np.arange(8)
-    X = sparse.csr_array((np.ones(levels.size), levels.ravel(), np.arange(8001) * 8))
-    y = (X @ rng.normal(size=800) > rng.logistic(size=8000)).astype(int)
+    levels = (rng.random((8000, 8)) ** 2 * 200).astype(int) + 200 * np.arange(8)
+    X = sparse.csr_array((np.ones(levels.size), levels.ravel(), np.arange(8001) * 8), (8000, 1600))
+    y = (X @ rng.normal(size=1600) > rng.logistic(size=8000)).astype(int)
     result = fit("binomial", X, y, l1=1.0)
     assert result.route == "working sets"
     assert kkt_violation("binomial", X, y, result.answer, l1=1.0) < 1e-6

@@ -6,13 +6,13 @@ from scipy import sparse
 
 from tests.solvers.lasso import naive
 from truefit.data.memory import design_of
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.lasso import active_set, working_set
 from truefit.solvers.lasso.certificate import certify
 from truefit.solvers.lasso.problem import Problem
 from truefit.solvers.lasso.solve import solve
 from truefit.solvers.lasso.sources import CentredColumns, source_of
 from truefit.solvers.lasso.tuning import alpha_grid
-from truefit.solvers.least_squares.centred import CentredSystem
 from truefit.solvers.result import Status
 
 

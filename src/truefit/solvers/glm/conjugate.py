@@ -47,7 +47,7 @@ class ConjugateStepper(Stepper):
         step = np.zeros(gradient.shape)
         residual = np.negative(gradient, order="C")
         direction = objective.without_common_shift(preconditioner * residual)
-        first_size = size = np.vdot(residual, direction)
+        first_size = size = float(np.vdot(residual, direction))
         decrement = 0.0
         for products in range(_MOST_PRODUCTS):
             left = np.vdot(residual * flattest, residual) if bounded else np.inf
@@ -57,13 +57,13 @@ class ConjugateStepper(Stepper):
             if size <= goal:
                 break
             product = self._times(direction)
-            curvature = np.vdot(direction, product)
+            curvature = float(np.vdot(direction, product))
             if not curvature > 0:
                 break
             decrement += size * size / curvature
             direction = direction.copy()  # a cluster may need the last one again
-            vectors = (step, residual, direction, product, preconditioner)
-            size = advance(*map(np.ravel, vectors), size / curvature, size)
+            moving = (step.ravel(), residual.ravel(), direction.ravel())
+            size = advance(*moving, product.ravel(), preconditioner.ravel(), size / curvature, size)
             direction = objective.without_common_shift(direction)
             if products == _QUICK_SOLVE:
                 self._diagonal = None

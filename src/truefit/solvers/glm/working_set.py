@@ -33,7 +33,8 @@ class _WorkingSet(NamedTuple):
     def serves(self, needed: Array) -> bool:
         """Taking a set's columns costs about a step, so it stays while it has few to spare."""
         count = np.count_nonzero(needed)
-        return np.count_nonzero(needed[self.chosen]) == count >= _LEAST_USED * len(self.chosen)
+        has_all = np.count_nonzero(needed[self.chosen]) == count
+        return bool(has_all and count >= _LEAST_USED * len(self.chosen))
 
 
 class WorkingSetStepper(Stepper):

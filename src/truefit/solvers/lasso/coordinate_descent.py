@@ -83,7 +83,7 @@ def converge(
         checkpoint()
         if settles(order):
             return state.x, sweeps
-        kept = order[state.x.any(axis=0)[order]]
+        kept = order[state.x[:, order].any(axis=0)]
         history = [_State(*map(np.copy, state))]
         while len(history) <= _HISTORY and not settles(kept):
             history.append(_State(*map(np.copy, state)))

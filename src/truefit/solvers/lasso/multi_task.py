@@ -111,7 +111,7 @@ def _kkt_residuals(penalty: _Penalty, W: Array, gradient: Array) -> Array:
 
 def _working_set(source: Source, W: Array, excess: Array) -> Array:
     """The columns that are kept, and those that break the KKT conditions most."""
-    chosen = W.any(axis=1)
+    chosen = _lengths(W) > 0
     violators = np.flatnonzero((excess > 0) & ~chosen)
     worst_first = np.argsort(-excess[violators] / source.norms[violators])
     chosen[violators[worst_first[: max(_LEAST_ADDED, int(chosen.sum()))]]] = True
@@ -142,7 +142,7 @@ def _minimise(
     sweeps = 0
     for _ in range(_MOST_NEWTON_STEPS):
         checkpoint()
-        taken = _sweep(hessian, *map(float, penalty), W, by_target, goals, allowed)
+        taken = _sweep(hessian, penalty.l1, penalty.l2, W, by_target, goals, allowed)
         sweeps += taken
         if taken < allowed:
             break

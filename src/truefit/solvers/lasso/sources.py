@@ -12,8 +12,8 @@ from truefit.compute.matrices import Matrix, NotFiniteError, is_sparse
 from truefit.data.centring import SAMPLE_ROWS, Centring, measure
 from truefit.data.design import Design, MemoryDesign
 from truefit.data.memory import design_of
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.lasso.active_set import mirror
-from truefit.solvers.least_squares.centred import CentredSystem
 
 MOST_GRAM_COLUMNS = 4096  # a Gram matrix and its factor then take 270 MB
 

@@ -14,7 +14,7 @@ from truefit.compute.compile import REORDER, Array, compiled, frozen
 from truefit.compute.matrices import SparseMatrix, csr_arrays
 from truefit.compute.threads import checkpoint, parallel_map
 from truefit.data.products import multiply_gram
-from truefit.solvers.least_squares.centred import SMALLEST_SQUARE, CentredSystem
+from truefit.solvers.centred import SMALLEST_SQUARE, CentredSystem
 
 TOLERANCE = 1e-11  # of the scaled gradient, against its first value
 MOST_STEPS = 50_000

@@ -16,7 +16,7 @@ from truefit.compute.matrices import NotFiniteError
 from truefit.compute.threads import checkpoint
 from truefit.solvers.least_squares.factor import MOST_PENALTY, Factor
 from truefit.solvers.least_squares.moments import Moments
-from truefit.solvers.least_squares.rank import ARITHMETIC_NOISE, EPSILON, noise_levels
+from truefit.solvers.rank import ARITHMETIC_NOISE, EPSILON, noise_levels
 
 _TELLING = 40.0  # twice the log of a likelihood ratio that chance reaches once in a billion times
 _LEAST_GAIN = 1e-10  # of a target's squares: less may be the target's own share of the rounding

@@ -13,8 +13,8 @@ from truefit.data.centring import Centring
 from truefit.data.design import MemoryDesign
 from truefit.data.memory import SparseDesign
 from truefit.data.products import pack_centred, padded
-from truefit.solvers.least_squares.rank import noise_levels
 from truefit.solvers.least_squares.scaling import is_in_range, measured_centring, sampled_centring
+from truefit.solvers.rank import noise_levels
 
 _ROWS_AT_ONCE = 4  # so that their sums overlap in the processor
 _UNWEIGHTED = frozen(np.empty(0))

@@ -13,7 +13,7 @@ from truefit.compute.compile import Array, compiled
 from truefit.solvers.least_squares import cholesky
 from truefit.solvers.least_squares.factor import MOST_PENALTY, Factor
 from truefit.solvers.least_squares.gram import Gram
-from truefit.solvers.least_squares.rank import ARITHMETIC_NOISE
+from truefit.solvers.rank import ARITHMETIC_NOISE
 
 _LEAST_UNEXPLAINED = 1e-6  # below this share, the residual sum is lost in the target's own
 _MOST_MAGNIFIED_NOISE = 0.01  # of a column's square: past it, the rank needs a closer look

@@ -19,14 +19,14 @@ from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import parallel_map, serial_blas
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.least_squares import cholesky
-from truefit.solvers.least_squares.centred import CentredSystem
 from truefit.solvers.least_squares.factor import Factor
 from truefit.solvers.least_squares.held_out import held_out_errors, rotated
 from truefit.solvers.least_squares.narrowing import narrow
 from truefit.solvers.least_squares.passes import Passes
-from truefit.solvers.least_squares.rank import EPSILON
 from truefit.solvers.least_squares.row_gram import RowGram
+from truefit.solvers.rank import EPSILON
 
 _BLOCK_VALUES = 1 << 17  # a block's products stay in the cache
 _THREADED_SIDE = 1000  # below this, NumPy's and SciPy's BLAS threads get in each other's way

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from truefit.compute.compile import Array
-from truefit.solvers.least_squares.centred import CentredSystem
-from truefit.solvers.least_squares.rank import ARITHMETIC_NOISE, EPSILON
+from truefit.solvers.centred import CentredSystem
+from truefit.solvers.rank import ARITHMETIC_NOISE, EPSILON
 
 
 def narrow(A: CentredSystem) -> tuple[Array, Array]:

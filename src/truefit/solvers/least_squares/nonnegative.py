@@ -3,7 +3,7 @@
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.solvers.least_squares.centred import CentredSystem
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.least_squares.conjugate_gradients import (
     MOST_STEPS,
     TOLERANCE,

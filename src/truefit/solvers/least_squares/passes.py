@@ -5,8 +5,8 @@ from functools import cached_property
 
 from truefit.compute.blocks import row_blocks
 from truefit.data.design import MemoryDesign
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.least_squares import elimination, gram_factor
-from truefit.solvers.least_squares.centred import CentredSystem
 from truefit.solvers.least_squares.factor import Factor, join_targets
 from truefit.solvers.least_squares.gram import Gram
 from truefit.solvers.least_squares.moments import Moments, moments_in_memory

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.solvers.least_squares.centred import CentredSystem
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.least_squares.factor import Factor
 from truefit.solvers.least_squares.moments import Moments
 from truefit.solvers.least_squares.passes import Passes

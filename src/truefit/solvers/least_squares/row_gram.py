@@ -20,8 +20,8 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import is_sparse
 from truefit.compute.threads import checkpoint
 from truefit.data.memory import design_of
+from truefit.solvers.centred import CentredSystem
 from truefit.solvers.least_squares import cholesky
-from truefit.solvers.least_squares.centred import CentredSystem
 from truefit.solvers.least_squares.factor import ridge_of_one
 
 _HEAVY = 1e4  # a column's square, over the light columns' mean eigenvalue

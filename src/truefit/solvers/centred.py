@@ -15,7 +15,7 @@ from truefit.compute.matrices import Matrix, NotFiniteError, SparseMatrix, colum
 from truefit.compute.threads import parallel_map
 from truefit.data.centring import Centring
 from truefit.data.design import MemoryDesign
-from truefit.solvers.least_squares.rank import noise_levels
+from truefit.solvers.rank import noise_levels
 
 _BLOCK_VALUES = 1 << 17  # of a dense X, centred while they are in the cache
 _LEAST_SIZE = 1e-50  # of values whose products in fours stay inside float64
