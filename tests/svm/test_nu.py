@@ -14,6 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from truefit import svm
 from truefit.solvers.kernel_svm import solve
+from truefit.solvers.multiclass.trainers import NuTrainer
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -57,6 +58,18 @@ def test_weighted_decision_values_are_libsvms(name, kernel):
 def test_working_sets_and_shrinking_keep_each_sum(name):
     X, y, _ = sample(name, 2200, classes=2)
     assert_is_libsvms(name, {"nu": 0.4}, sparse.csr_matrix(X[:, :3]), y)
+
+
+@pytest.mark.parametrize("nu", [0.1, 0.6, 0.99])
+@pytest.mark.parametrize("columns", [4, 80])
+def test_short_pairs_are_solved_in_a_batch_as_they_are_singly(nu, columns):
+    X, y, _ = sample("NuSVC", 240, classes=4)
+    X = np.hstack([X, np.random.default_rng(1).normal(size=(240, columns - 4)) / 4])
+    with mock.patch.object(NuTrainer, "solve", side_effect=AssertionError):
+        assert_is_libsvms("NuSVC", {"nu": nu, "gamma": 1.0}, X, y)
+        batched = svm.NuSVC(nu=nu, gamma=1.0, probability=True).fit(X, y)
+    singly = svm.NuSVC(nu=nu, gamma=1.0, probability=True, max_iter=10**6).fit(X, y)
+    assert_allclose(batched.predict_proba(X), singly.predict_proba(X), atol=5e-3)
 
 
 @pytest.mark.parametrize("nu", [0.05, 0.5, 1.0])

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from tests.solvers.kernel_svm import naive
 from truefit.solvers.kernel_svm.decomposition import Decomposition
+from truefit.solvers.kernel_svm.kernels import FLOAT32
 from truefit.solvers.kernel_svm.low_rank import pivoted_cholesky
 from truefit.solvers.kernel_svm.problem import Problem
 from truefit.solvers.kernel_svm.solve import ROUTES, solve
@@ -49,7 +50,8 @@ def test_working_sets_reach_the_naive_optimum_on_some_rows_of_a_kernel(task, for
     found = solve(problem, Settings(tol=1e-6)).answer
     values = K @ found.beta + found.intercept
     assert_allclose(values, naive.decision_values(K, problem.program), atol=1e-5)
-    assert_allclose(found.residual, problem.program.targets - K @ found.beta, atol=1e-6)
+    rounding = problem.kernel.astype(FLOAT32).rounding(rows).of_sums(found.beta).max()
+    assert_allclose(found.residual, problem.program.targets - K @ found.beta, atol=1e-12 + rounding)
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])

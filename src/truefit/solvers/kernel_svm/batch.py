@@ -18,11 +18,13 @@ from truefit.compute.threads import parallel_map
 from truefit.solvers.kernel_svm import dense, smo
 from truefit.solvers.kernel_svm.kernels import DenseKernel, Kernel, MatrixKernel
 from truefit.solvers.kernel_svm.kkt import State, fill_slopes
+from truefit.solvers.kernel_svm.nu_block import optimise_nu
 from truefit.solvers.kernel_svm.smo import Block, RowSource
 from truefit.solvers.kernel_svm.stored import StoredKernel, matrix_fits, store
 from truefit.solvers.program import Program, Settings
 
 WHOLE_ROWS = 640  # a longer program may make only as many kernel values as one of this length
+NU_ROWS = 1280  # a nu program needs most of its kernel matrix, so a longer one is not tried
 _STEPS_PER_ROW = 25  # SMO that needs more is better off with shrinking
 _LEAST_CALL = 300_000  # values that one compiled call works on: enough to repay a thread,
 _MOST_CALL = 10_000_000  # and few enough for Ctrl-C
@@ -33,13 +35,15 @@ _NO_POINTS = strided(np.empty((0, 0)))
 class Batch(NamedTuple):
     """Program p has entries `starts[p]` to `starts[p + 1]` of the other three.
 
-    `folds` may be empty. An entry whose fold is -1 is never held out.
+    `folds` may be empty. An entry whose fold is -1 is never held out. With a `nu`, the programs
+    are NuSVC's.
     """
 
     starts: Array
     rows: Array
     program: Program
     folds: Array
+    nu: float = 0.0
 
 
 class Limits(NamedTuple):
@@ -86,9 +90,11 @@ def suits_batch(sizes: Array, settings: Settings) -> bool:
     return bool(settings.max_iter < 0 and sizes.min() <= TAGS)
 
 
-def usual_limits(kernel: Kernel, sizes: Array) -> Limits:
+def usual_limits(kernel: Kernel, sizes: Array, nu: float = 0.0) -> Limits:
     longest = TAGS if kernel.is_lazy else WHOLE_ROWS
     rows = np.where(sizes <= longest, np.minimum(sizes, WHOLE_ROWS**2 // sizes), 0)
+    if nu:
+        rows = np.where(sizes <= NU_ROWS, sizes, 0)
     return Limits(rows, _STEPS_PER_ROW * rows + 200)
 
 
@@ -107,7 +113,7 @@ def solve_batch(
 ) -> BatchResult:
     """Solve each program once, and without each fold. `aim` is a tighter tolerance to try for."""
     sizes = np.diff(batch.starts)
-    limits = limits or usual_limits(kernel, sizes)
+    limits = limits or usual_limits(kernel, sizes, batch.nu)
     largest = kernel.rounding(batch.rows).largest
     if not largest < settings.tol:  # no answer could be trusted, so none is tried
         limits = limits._replace(rows=np.zeros_like(sizes))
@@ -207,7 +213,10 @@ def _solve_programs(
                     residual[i] = stages.residual[stage - 1, span.start + i]
                 smo.raise_c(state, targets, Cs[stage - folds] / Cs[stage - folds - 1])
             goal = _FOLD_TOL if stage < folds else tol
-            steps = smo.optimise(block, state, goal, 0.0, limits.steps[p])
+            if batch.nu:
+                steps = optimise_nu(block, state, targets, batch.nu, goal, limits.steps[p])
+            else:
+                steps = smo.optimise(block, state, goal, 0.0, limits.steps[p])
             if steps == limits.steps[p]:
                 break
             _, _, violation, intercept = fill_slopes(state, room.scratch[0], room.scratch[1])

@@ -11,16 +11,16 @@ from dataclasses import replace
 import numpy as np
 
 from truefit.compute.compile import Array
-from truefit.solvers.kernel_svm.kernels import kernel_sums
+from truefit.solvers.kernel_svm.kernels import FLOAT32, kernel_sums
 from truefit.solvers.kernel_svm.kkt import State, measure_kkt
+from truefit.solvers.kernel_svm.nu_block import fill_sides
 from truefit.solvers.kernel_svm.problem import Problem
 from truefit.solvers.kernel_svm.solve import solve
 from truefit.solvers.program import Coefficients, Program, Settings
 from truefit.solvers.result import Result, Status
 
-_SAMPLE = 256  # rows whose mean in feature space stands for that of their side
+_SAMPLE = (32, 256)  # rows whose mean in feature space stands for that of their side
 _MOST_ROUNDS = 6  # of tightening the tolerance; a margin that keeps shrinking with it is zero
-_ROUNDING = 1e-13  # of a sum of bounds
 _TIGHTENING = 1e-3  # the most in one round
 
 
@@ -85,23 +85,21 @@ def _margin(program: Program, answer: Coefficients) -> float:
 def _started(problem: Problem, total: float) -> Problem:
     """From the rows that a sample with even betas would most like to raise, or to lower."""
     rows, program = problem.rows, problem.program
+    support = len(rows) * total / program.costs.sum()
+    size = int(np.clip(support / 4, *_SAMPLE))
     even = np.zeros(len(rows))
     for bounds in program.high, program.low:
         side = np.flatnonzero(bounds)
-        sample = side[:: len(side) // _SAMPLE + 1]
+        sample = side[:: len(side) // size + 1]
         even[sample] = bounds[sample] / np.abs(bounds[sample]).sum()
-    slopes = -kernel_sums(problem.stored or problem.kernel, rows, even, rows)
+    slopes = -kernel_sums(problem.stored or problem.kernel.astype(FLOAT32), rows, even, rows)
     return replace(problem, start=_fill_sides(program, slopes, total), by_sign=True)
 
 
 def _fill_sides(program: Program, slopes: Array, total: float) -> Array:
-    """Each side's betas go to their bounds, the steepest first, until they reach the total."""
-    order = np.argsort(slopes, kind="stable")
-    beta = np.zeros(len(slopes))
-    for sign, bounds, queue in (1, program.high, order[::-1]), (-1, -program.low, order):
-        room = bounds[queue]
-        left = total - (np.cumsum(room) - room)
-        # A beta that is free only by rounding would fix an intercept which has a range.
-        filled = np.where(left > room - _ROUNDING * total, room, left)
-        beta[queue] += sign * np.where(left > _ROUNDING * total, filled, 0.0)
+    """The steepest rows of each side go first."""
+    order = np.argsort(np.where(program.low < 0, slopes, -slopes), kind="stable")
+    filled, beta = np.empty((2, len(slopes)))
+    fill_sides(program.low[order], program.high[order], float(total), filled)
+    beta[order] = filled
     return beta

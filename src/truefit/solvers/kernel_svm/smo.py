@@ -64,6 +64,14 @@ def new_block(values: Array, diagonal: Array, source: RowSource | None = None) -
 
 
 @subroutine()
+def _rows_made(block: Block) -> int:
+    made = ZERO
+    for slot in block.slots:
+        made = max(made, slot + 1)
+    return made
+
+
+@subroutine()
 def _make_row(block: Block, i: int, made: int) -> int:
     """Make row i, unless it is among the `made` already. Returns how many are made then."""
     if block.slots[i] >= 0:
@@ -81,6 +89,19 @@ def _make_row(block: Block, i: int, made: int) -> int:
     return made + 1
 
 
+@compiled(fastmath=("contract",))
+def subtract_sums(block: Block, state: State) -> None:
+    """Take K beta from the residuals. The block must have room for every row."""
+    made = _rows_made(block)
+    for i in range(len(state.beta)):
+        beta = state.beta[i]
+        if beta:
+            made = _make_row(block, i, made)
+            row = block.values[block.slots[i]]
+            for j in range(len(state.beta)):
+                state.residual[j] -= beta * row[j]
+
+
 @compiled()
 def optimise(block: Block, state: State, goal: float, relative_goal: float, most_steps: int) -> int:
     """Step until the KKT violation is under `goal`, or `relative_goal` times what it was.
@@ -93,9 +114,8 @@ def optimise(block: Block, state: State, goal: float, relative_goal: float, most
     residual, ups, downs = block.scratch[0], block.scratch[1:3], block.scratch[3:5]
     sides = _fill_offsets(state, padded, residual, ups, downs)
     i = _steepest_row(residual, ups[0], padded)
-    steps = made = turns = settled = ZERO
-    for slot in block.slots:
-        made = max(made, slot + 1)
+    steps = turns = settled = ZERO
+    made = _rows_made(block)
     while steps < most_steps and settled < sides:
         if len(values) < min(count, made + 2):
             steps = most_steps

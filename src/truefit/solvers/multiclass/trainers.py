@@ -134,7 +134,11 @@ class NuTrainer(KernelTrainer):
         return self.method(self.nu, problem, settings)
 
     def suits_batch(self, sizes: Array, *, with_folds: bool) -> bool:
-        return False
+        return sizes.min() <= batched.NU_ROWS and super().suits_batch(sizes, with_folds=with_folds)
+
+    def solve_batch(self, batch: Batch, numbers: Array) -> tuple[Models, Array]:
+        """Only a classifier comes in batches."""
+        return super().solve_batch(batch._replace(nu=float(self.nu)), numbers)
 
 
 @dataclass(frozen=True)
