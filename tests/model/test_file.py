@@ -3,6 +3,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -145,3 +147,13 @@ def test_a_cut_or_a_flipped_bit_never_changes_a_prediction_silently(tmp_path):
         except ModelError:
             continue
         np.testing.assert_array_equal(model.predict(rows), expected)
+
+
+def test_the_table_model_predicts_without_the_wait_for_scikit_learn():
+    script = (
+        "import sys; from truefit.cli.app import main;"
+        "sys.exit(main(['predict', *sys.argv[1:]]) or 'sklearn' in sys.modules)"
+    )
+    files = [FILES / "2" / f"interactions.{ending}" for ending in ("truefit", "csv")]
+    ran = subprocess.run([sys.executable, "-c", script, *files], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr

@@ -114,3 +114,10 @@ def test_a_stored_preparation_gives_each_row_the_same_features_in_any_batch(know
     np.testing.assert_array_equal(learnt.encode(new)[:], alone)
     assert np.isfinite(alone).all()
     assert not learnt.flags(known).any()
+
+
+@pytest.mark.parametrize(("rare_rows", "flag"), [(2, "rare or unseen category: part"), (300, "")])
+def test_a_rare_value_is_flagged_unless_training_had_many_such_rows(rare_rows, flag):
+    parts = [f"p{at}" for at in range(200)] * 3 + [f"r{at}" for at in range(rare_rows)]
+    learnt = Preparation.learn(pd.DataFrame({"part": parts}), {"part": "category"})
+    assert learnt.flags(pd.DataFrame({"part": ["p0", "r0", "new"]})).tolist() == ["", flag, flag]

@@ -110,6 +110,31 @@ def test_extremes_admit_a_rare_level_and_a_band_that_holds_a_flat_line():
     assert extremes(replace(effect, low=[9, 10.5])).endswith(" (uncertain)")
 
 
+def test_a_date_moves_with_the_month_and_the_day_that_cancel_it():
+    rng = np.random.default_rng(0)
+    when = pd.Series(pd.to_datetime(rng.integers(365, size=2000), unit="D"))
+    frame = pd.DataFrame({"when": when, "month": when.dt.month, "day": when.dt.day})
+    frame["load"] = rng.normal(size=2000)
+    drift = when.dt.day_of_year - 30.4 * frame["month"] - frame["day"]  # a day or two either way
+    frame["y"] = drift + 5 * frame["load"] + rng.normal(size=2000)
+    first, second = truefit.fit(frame, "y", model="linear", folds=2).effects
+    assert first.column == "load"
+    assert {second.column, *second.partners} == {"when", "month", "day"}
+    assert np.ptp(second.values) < 2 * np.ptp(drift)
+
+
+def test_a_category_moves_with_the_number_that_it_all_but_fixes():
+    rng = np.random.default_rng(0)
+    town = rng.integers(4, size=500)
+    detour = rng.normal(size=500)
+    frame = pd.DataFrame({"town": np.array([*"abcd"])[town], "km": 100 * town + detour})
+    frame["y"] = detour + 3 * (town == 2) + rng.normal(size=500) / 10
+    (effect,) = truefit.fit(frame, "y", model="linear", folds=2).effects
+    assert {effect.column, *effect.partners} == {"town", "km"}
+    assert effect.importance < 3
+    assert np.ptp(effect.values) < np.ptp(frame["y"])
+
+
 def test_columns_that_multiply_are_no_pair():
     rng = np.random.default_rng(0)
     a, b = rng.uniform(-1, 1, (2, 600))

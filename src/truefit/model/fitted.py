@@ -12,8 +12,14 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.docstrings import documented
 from truefit.evaluation import Evaluation
-from truefit.model.explanation.coefficients import Coefficient
-from truefit.model.explanation.learnt import BadRow, Candidate, ColumnTest, Effect, Pair
+from truefit.model.explanation.learnt import (
+    BadRow,
+    Candidate,
+    Coefficient,
+    ColumnTest,
+    Effect,
+    Pair,
+)
 from truefit.model.features.columns import Number
 from truefit.model.features.preparation import Preparation
 from truefit.model.interface.family import Family, PenaltyPath, Settings, family_named
@@ -211,7 +217,8 @@ class Model:
         return pd.DataFrame(added | {"flag": pd.array(added["flag"], "str")})
 
     def _added_columns(self, frame: pd.DataFrame) -> dict[str, Array]:
-        X = self.family.encode(self.preparation, frame)
+        values = self.preparation.read(frame)
+        X = self.family.encode(self.preparation, values)
         if isinstance(self.predictor, ClassPredictor):
             chances = self.predictor.probabilities(X, len(self.labels))
             added = {"prediction": self._decoded(self.predictor.classify(chances))}
@@ -221,7 +228,10 @@ class Model:
             low, high = prediction_intervals(self.arrays, X, made)
             added = {"prediction": made, "prediction_low": low, "prediction_high": high}
         dependences = Dependences.from_arrays(self.arrays)
-        broken = None if dependences is None else dependences.broken(self.preparation.encode(frame))
+        broken = None
+        if dependences is not None:
+            features = X if self.family.linear else self.preparation.encode(values)
+            broken = dependences.broken(features)
         return added | {"flag": self._expected.flags(frame, broken)}
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 
 from truefit.compute.compile import Array
 from truefit.evaluation import Evaluation
-from truefit.phrases import counted, quoted, shortened
+from truefit.phrases import counted, listed, quoted, shortened
 from truefit.prose.layout import figure
 
 if TYPE_CHECKING:
@@ -56,8 +56,7 @@ def extremes(effect: "Effect") -> str:
         for at in ends
     )
     first, last = (_place(effect, at) for at in ends)
-    partners = counted(len(effect.partners), "correlated column")
-    along = f", moving with {partners}" if effect.partners else ""
+    along = f", moving with {listed(effect.partners, 2)}" if effect.partners else ""
     doubt = " (uncertain)" if effect.low and max(effect.low) <= min(effect.high) else ""
     return f"{start} {first}, {end} {last}{along}{doubt}"
 

@@ -15,7 +15,7 @@ from truefit.tables import atomic_write
 
 if TYPE_CHECKING:
     from truefit.model import Model
-    from truefit.model.explanation.coefficients import Coefficient
+    from truefit.model.explanation.learnt import Coefficient
 
 _SHOWN = 12  # coefficients or columns in view
 _MOST_LISTED = 200  # with those that are folded away

@@ -11,7 +11,7 @@ from truefit.report import wording
 
 if TYPE_CHECKING:
     from truefit.model import Model
-    from truefit.model.explanation.coefficients import Coefficient
+    from truefit.model.explanation.learnt import Coefficient
 
 _LEAST_P = 1e-4
 _NARROW_RATIO = 0.01  # an interval's width, as a share of the ratio

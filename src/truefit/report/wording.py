@@ -9,7 +9,7 @@ from truefit.prose import scores
 
 if TYPE_CHECKING:
     from truefit.model import Model
-    from truefit.model.explanation.coefficients import Coefficient
+    from truefit.model.explanation.learnt import Coefficient
 
 _LONGEST_NAME = 90
 _LEADING_LEVELS = 4

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import dense
 from truefit.evaluation.columns import deviation
 from truefit.evaluation.result import jsonable
-from truefit.model.explanation.learnt import ColumnTest
+from truefit.model.explanation.learnt import Coefficient, ColumnTest
 from truefit.model.features.columns import Category, Feature
 from truefit.model.features.preparation import Preparation
 from truefit.model.interface.family import Covariance
@@ -27,33 +26,6 @@ _INFLATION_VALUES = 500_000
 _EXACT = 1e-13  # an eigenvalue of the correlations that is only rounding
 _LARGEST_LOG = 700  # whose exponential is finite
 _ENDLESS_FREEDOM = 1e9  # stands for infinity, which the F distribution does not take
-
-
-@dataclass(frozen=True)
-class Coefficient:
-    """What one unit more of a feature adds on the scale of the link, the others being equal.
-
-    `column` is empty for the intercept. `low` and `high` are None where the data cannot tell.
-    """
-
-    name: str
-    column: str
-    value: float
-    low: float | None
-    high: float | None
-    spread: float  # the feature's standard deviation
-    against: str | None = None  # the level that a category's other levels are compared with
-    p_value: float | None = None  # for a fit without a penalty, on independent rows
-    vif: float | None = None  # by how much the other features multiply its variance
-    # Under a log or logit link, the exponentials: the factor on the mean, or on the odds.
-    ratio: float | None = None
-    ratio_low: float | None = None
-    ratio_high: float | None = None
-
-    @property
-    def weight(self) -> float:
-        """How far the prediction moves with a typical change in the feature."""
-        return abs(self.value) * self.spread
 
 
 class Inference(NamedTuple):

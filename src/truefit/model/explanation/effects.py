@@ -37,6 +37,7 @@ _PAIRS = 3
 _GROUPS = 4
 _LEAST_PAIR = 0.1  # of the greatest importance
 _PARTNERS = 0.9  # correlation
+_UNDOING = 0.7  # of a group's move, the most that may be left once a further partner joins it
 _CANCELLING = 1.25  # times what all columns together move, which leaves room for chance
 _ORDERED_ROLES = ("number", "date")
 
@@ -103,32 +104,42 @@ class Explainer:
         """Effects without points, the greatest first. Partners have none of their own."""
         names = self._worth_measuring()
         made = self._swapped([names, *([name] for name in names)])
-        together, *sizes = _mean_size(made[1:] - made[0]).tolist()
+        moves = made[1:] - made[0]
+        together, *sizes = _mean_size(moves).tolist()
         found = {name: Effect(name, size) for name, size in zip(names, sizes, strict=True)}
         ranked = sorted(names, key=lambda name: -found[name].importance)
-        cancelling = [name for name in ranked if found[name].importance > _CANCELLING * together]
-        if groups := self._partnerships(cancelling, names):
+        limit = _CANCELLING * together
+        cancelling = [name for name in ranked if found[name].importance > limit]
+        if groups := self._partnerships(
+            cancelling, dict(zip(names, moves[1:], strict=True)), limit
+        ):
             made = self._swapped(groups)
             for (name, *partners), size in zip(groups, _mean_size(made[1:] - made[0]), strict=True):
                 found = {other: each for other, each in found.items() if other not in partners}
                 found[name] = Effect(name, float(size), partners=partners)
         return dict(sorted(found.items(), key=lambda each: -each[1].importance))
 
-    def _partnerships(self, leaders: list[str], names: list[str]) -> list[list[str]]:
-        """Each leader that is still free, and then the free numeric columns that follow it."""
+    def _partnerships(
+        self, leaders: list[str], moves: dict[str, Array], limit: float
+    ) -> list[list[str]]:
+        """Each leader that is still free, the numbers that follow it, and what else cancels it."""
         if not leaders:
             return []
         roles = self.probe.roles
-        free = [name for name in names if roles[name] == "number"]
-        alike = self.probe.frame.take(self._draws[0])[free].corr().abs() > _PARTNERS
+        numbers = [name for name in moves if roles[name] == "number"]
+        alike = self.probe.frame.take(self._draws[0])[numbers].corr().abs() > _PARTNERS
+        free = dict(moves)
         groups = []
         for leader in leaders:
             if leader not in free:
                 continue
-            partners = [name for name in free if name != leader and alike[leader][name]]
-            if partners:
-                groups.append([leader, *partners])
-                free = [name for name in free if name not in groups[-1]]
+            followers = alike.index[alike[leader]] if leader in numbers else []
+            group = [leader, *(name for name in followers if name in free and name != leader)]
+            others = {name: move for name, move in free.items() if name not in group}
+            group += _undoing(np.sum([moves[name] for name in group], axis=0), others, limit)
+            if len(group) > 1:
+                groups.append(group)
+                free = {name: move for name, move in others.items() if name not in group}
         return groups
 
     def _worth_measuring(self) -> list[str]:
@@ -189,11 +200,8 @@ class Explainer:
         partners = self._importance[grid.column].partners
         if not partners:
             return [{grid.column: np.full(rows, donor)} for donor in grid.donors]
-        order = np.argsort(self.probe.frame[grid.column].to_numpy(np.float64), kind="stable")
-        steps = np.linspace(-1, 1, rows) * len(order) / len(grid.donors)
-        ranks = np.argsort(order)[grid.donors, None] + steps.astype(np.intp)
-        near = ranks.clip(0, len(order) - 1)
-        return [dict.fromkeys([grid.column, *partners], donors) for donors in order[near]]
+        near = grid.neighbours(self.probe.frame[grid.column], rows)
+        return [dict.fromkeys([grid.column, *partners], donors) for donors in near]
 
     def _effect(self, grid: Grid, means: Array, gaps: Array) -> Effect:
         """`means` is (points, outputs), and `gaps` has the like for each refit."""
@@ -263,6 +271,19 @@ class Explainer:
             means[:, output].reshape(len(by.donors), -1).tolist(),
             self.labels[output] if self.labels else None,
         )
+
+
+def _undoing(move: Array, others: dict[str, Array], limit: float) -> list[str]:
+    """The columns that, one after another, cancel a move until it is within the limit."""
+    others = dict(others)
+    found = []
+    while others and (size := _mean_size(move[None])[0]) > limit:
+        left = _mean_size(move + np.array([*others.values()]))
+        if left.min() > _UNDOING * size:
+            break
+        found.append([*others][left.argmin()])
+        move = move + others.pop(found[-1])
+    return found
 
 
 def _unevenness(pair: Pair) -> float:

@@ -78,6 +78,33 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Coefficient:
+    """What one unit more of a feature adds on the scale of the link, the others being equal.
+
+    `column` is empty for the intercept. `low` and `high` are None where the data cannot tell.
+    """
+
+    name: str
+    column: str
+    value: float
+    low: float | None
+    high: float | None
+    spread: float  # the feature's standard deviation
+    against: str | None = None  # the level that a category's other levels are compared with
+    p_value: float | None = None  # for a fit without a penalty, on independent rows
+    vif: float | None = None  # by how much the other features multiply its variance
+    # Under a log or logit link, the exponentials: the factor on the mean, or on the odds.
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+
+    @property
+    def weight(self) -> float:
+        """How far the prediction moves with a typical change in the feature."""
+        return abs(self.value) * self.spread
+
+
+@dataclass(frozen=True)
 class ColumnTest:
     """Wald's test that all of a column's coefficients are zero, the other columns being kept.
 

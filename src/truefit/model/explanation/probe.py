@@ -99,6 +99,20 @@ class Grid:
         kind: GridKind = "date" if dated else "number"
         return cls(name, kind, points.tolist(), positions[donors].tolist(), counts)
 
+    def neighbours(self, column: pd.Series, count: int) -> Array:
+        """For each point, so many rows that have its level, or that lie near it in rank."""
+        codes, _ = pd.factorize(column, sort=True, use_na_sentinel=False)
+        order = np.argsort(codes, kind="stable")
+        if self.kind == "category":
+            first = codes[order].searchsorted(codes[self.donors])
+            last = codes[order].searchsorted(codes[self.donors], "right") - 1
+        else:
+            ranks = np.argsort(order)[self.donors]
+            first = ranks - len(order) // len(self.donors)
+            last = ranks + len(order) // len(self.donors)
+        near = np.linspace(first, last, count, axis=1).round().astype(np.intp)
+        return np.asarray(order[near.clip(0, len(order) - 1)])
+
     def few(self, count: int) -> Self:
         """The commonest levels, or else a low, a middling and a high value."""
         if self.kind == "category":

@@ -8,8 +8,8 @@ import math
 import re
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import cached_property, lru_cache
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ _MEDIAN_ROWS = 50_000  # a larger column's median is taken from this many rows
 _LEAST_FOR_CYCLES = 100  # rows
 _LEAST_FOR_LIMITS = 20  # rows; fewer do not show what is usual
 _TAIL = 0.01  # the share of rows at each end that may be wild
+_USUAL_POOL = 0.01  # of the training rows; a smaller pool's own rows are flagged, as unseen ones
 _LARGEST = float(np.finfo(float).max)
 _YEAR = 365.2425
 _DAY = np.timedelta64(1, "D")
@@ -41,6 +42,8 @@ _TERMS = {
     "week": [WEEKEND],
     "day": ["(time of day, sine)", "(time of day, cosine)"],
 }
+
+Level = str | int | float | None  # booleans included
 
 
 class NotPlainError(Exception):
@@ -207,8 +210,9 @@ class Category:
 
     name: str
     kind: Kind
-    levels: list[Any]
+    levels: list[Level]
     pooled: bool
+    pooled_share: float = 0.0  # of the training rows
 
     @classmethod
     def learn(cls, name: str, kind: Kind, column: pd.Series) -> Self:
@@ -217,7 +221,8 @@ class Category:
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         first, *others = order[:MOST_LEVELS].tolist()
         levels = [values[at] for at in [first, *sorted(others)]]
-        return cls(name, kind, levels, len(order) > MOST_LEVELS)
+        share = float(counts[order[MOST_LEVELS:]].sum() / max(len(codes), 1))
+        return cls(name, kind, levels, share > 0, share)
 
     def read(self, column: pd.Series) -> Array:
         """Positions among the levels, and one past the last for any other value."""
@@ -242,9 +247,11 @@ class Category:
         return [values]
 
     def flags(self, column: pd.Series) -> dict[str, Array]:
+        """Where many training rows were pooled, one more rare value is nothing unusual."""
         unknown = self.read(column) == len(self.levels)
         absent = column.isna().to_numpy()
-        return {RARE if self.pooled else UNSEEN: unknown & ~absent, MISSING: unknown & absent}
+        unusual = unknown & ~absent & (self.pooled_share < _USUAL_POOL)
+        return {RARE if self.pooled else UNSEEN: unusual, MISSING: unknown & absent}
 
     @property
     def reference(self) -> str:
@@ -260,14 +267,14 @@ class Category:
         return np.arange(1, self.width + 1, dtype=np.int16)[:, None]
 
     @cached_property
-    def _positions(self) -> dict[Any, int]:
+    def _positions(self) -> dict[object, int]:
         return {level: at for at, level in enumerate(self.levels)}
 
     @cached_property
-    def _loose_positions(self) -> dict[Any, int]:
-        return {_folded(level): at for level, at in reversed(self._positions.items())}
+    def _loose_positions(self) -> dict[Level, int]:
+        return {_folded(level): at for at, level in reversed([*enumerate(self.levels)])}
 
-    def _position(self, value: Any) -> int:
+    def _position(self, value: Level) -> int:
         if value in self._positions:
             return self._positions[value]
         return self._loose_positions.get(_folded(value), len(self.levels))
@@ -303,7 +310,7 @@ def _last_tame(tail: Array, width: float) -> float:
     return float(tail[wild[0] if len(wild) else -1])
 
 
-def _factorise(column: pd.Series) -> tuple[Array, list[Any]]:
+def _factorise(column: pd.Series) -> tuple[Array, list[Level]]:
     """Positions in a sorted list of the values. That ends with None, which position -1 reaches."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes.astype(np.intp), [*column.dtype.categories.tolist(), None]
@@ -338,11 +345,12 @@ def _is_weekend(days: Array) -> Array:
     return _weekday(days) >= 5
 
 
-def _folded(level: Any) -> Any:
+@lru_cache(maxsize=1 << 16, typed=True)  # each batch and fold meets the same rare values again
+def _folded(level: Level) -> Level:
     return spelling(level) if isinstance(level, str) else level
 
 
-def _level_term(level: Any) -> str:
+def _level_term(level: Level) -> str:
     if level is None:
         return "is missing"
     return f"= {level:.15g}" if isinstance(level, float) else f"= {level}"

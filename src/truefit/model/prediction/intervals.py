@@ -6,6 +6,7 @@ and each end is a quantile of those nearby, so that the interval is as lopsided 
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -13,8 +14,10 @@ from scipy import special
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
 from truefit.evaluation.findings.residuals import Residuals
-from truefit.linear_model import Uncertainty
 from truefit.model.interface.predictor import Arrays, Shapes
+
+if TYPE_CHECKING:
+    from truefit.linear_model import Uncertainty
 
 _SAMPLED_ROWS = 200_000
 _MOST_BANDS = 40
@@ -25,7 +28,7 @@ _DOUBT = 0.02  # the p-value below which a pattern in the errors rules out the c
 _CEILINGS = {1.0: 0.9, 100.0: 99.0}  # of a share and a percentage, and what their values must reach
 
 
-def classical_arrays(known: Uncertainty) -> Arrays:
+def classical_arrays(known: "Uncertainty") -> Arrays:
     """The intervals of least squares on independent rows."""
     return {
         "means": known.means,
@@ -62,6 +65,8 @@ def prediction_intervals(arrays: Arrays, X: Matrix, predicted: Array) -> tuple[A
     """The low and the high end at each row."""
     centres = within_range(arrays, predicted)
     if "root" in arrays:
+        from truefit.linear_model import Uncertainty  # other models need not wait for scikit-learn
+
         known = Uncertainty(
             arrays["means"],
             arrays["root"],
