@@ -29,7 +29,8 @@ _ROUND_SHARE = 0.01  # of the gap, after which the rows set aside are looked at 
 _ROUND_PASSES = 8  # over all the rows, likewise
 _SHRINKING = 2.0  # times the typical violation: a row held more firmly at a bound is set aside
 _INTERCEPT_NORM = 0.02  # of a typical row's squared norm; more slows the betas, less the intercept
-_FETCHED = 256  # values at the start of the next row that are asked for early
+_MOST_FETCHED = 256  # values at the start of a coming row that are asked for early
+_LEAST_FETCHED = 24  # so that short rows share one loop length, which the processor can predict
 _ROW_WORK = 20  # what a visit to a row costs, in values
 
 
@@ -92,7 +93,7 @@ def ascend(problem: Primal, factors: Array | None, most_passes: float) -> Result
     shrinking = _SHRINKING
     while True:
         checkpoint()
-        order = np.arange(design.rows)
+        order = np.arange(design.rows, dtype=np.uint32)
         done, work = _run_epochs(rows, iterate, order, goal, shrinking, allowed, epochs)
         epochs += done
         passes += work / one_pass + 1
@@ -102,9 +103,7 @@ def ascend(problem: Primal, factors: Array | None, most_passes: float) -> Result
         loss, excess = _measure(rows, iterate)
         if excess > before and work < allowed:  # the round solved for the wrong rows
             shrinking *= 2
-        objective = loss + float(weights @ weights) / 2
-        if problem.intercept_scaling:
-            objective += (intercept / problem.intercept_scaling) ** 2 / 2
+        objective = loss + problem.penalty(weights, intercept)
         last = passes >= most_passes or not np.isfinite(objective)
         if last or excess <= GOAL * objective:
             answer = Coefficients(problem.feasible(iterate.beta), intercept, weights)
@@ -154,7 +153,8 @@ def _fill_norms(X: CSR, norms: Array) -> None:
 def _fetch_row(X: CSR, i: int) -> None:
     """The processor cannot foresee a shuffled order."""
     first = np.int64(X.indptr[i])
-    for p in range(first, min(np.int64(X.indptr[i + 1]), first + _FETCHED), 8):
+    length = min(max(np.int64(X.indptr[i + 1]) - first, _LEAST_FETCHED), _MOST_FETCHED)
+    for p in range(first, first + length, 8):
         prefetch(X.data, p)
         prefetch(X.indices, p)
 
@@ -251,7 +251,7 @@ def _run_epochs(
         excess = squares = 0.0
         for k in range(active):
             i = order[k]
-            _fetch_row(rows.X, order[min(k + 1, active - 1)])
+            _fetch_row(rows.X, order[min(k + 2, active - 1)])
             error = _error(rows, i, theta)
             excess += row_terms(rows.program, rows.squared, i, beta[i], error)[1]
             best, violation, hold = _best_beta(rows, i, beta[i], error)

@@ -14,7 +14,7 @@ from truefit.compute.compile import Array, compiled, subroutine
 from truefit.compute.threads import checkpoint
 from truefit.solvers.lasso.active_set import minimise_quadratic
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
-from truefit.solvers.linear_svm.primal import GOAL, Primal
+from truefit.solvers.linear_svm.primal import GOAL, Primal, sum_terms
 from truefit.solvers.linear_svm.quadratic import (
     SQUARED_SIGMA,
     State,
@@ -22,7 +22,6 @@ from truefit.solvers.linear_svm.quadratic import (
     fill_hessian,
     follow_errors,
     shed_rounding,
-    sum_terms,
 )
 from truefit.solvers.program import Coefficients
 from truefit.solvers.result import Result, Status
@@ -103,7 +102,7 @@ def _descend(
 def _measure(state: State, aim: _Aim) -> tuple[float, float, float]:
     """The objective, and the parts of the duality gap that are due to the rows and to theta."""
     theta, pull = state.theta, state.sums.pull
-    objective, excess = sum_terms(state)
+    objective, excess = sum_terms(state.program, state.squared, state.beta, state.errors)
     residual = 0.0
     for j in range(len(theta) - 1):
         objective += theta[j] ** 2 / 2
@@ -182,7 +181,7 @@ def minimise_l1(problem: Primal, max_iter: int) -> Result[Coefficients]:
 def _measure_l1(state: State, l1: Array) -> tuple[float, float]:
     """The objective, and the relative gap to the betas scaled down until they are feasible."""
     theta, pull = state.theta, state.sums.pull
-    loss, _ = sum_terms(state)
+    loss, _ = sum_terms(state.program, state.squared, state.beta, state.errors)
     penalty = work = 0.0
     scale = 1.0
     for j in range(len(theta)):

@@ -22,7 +22,7 @@ from truefit.solvers.linear_svm import solve as linear
 from truefit.solvers.linear_svm.coordinate_ascent import ascend
 from truefit.solvers.linear_svm.interior_point import MOST_STEPS
 from truefit.solvers.linear_svm.primal import Primal
-from truefit.solvers.linear_svm.problem import Problem, program_of
+from truefit.solvers.linear_svm.problem import AIM, Problem, program_of
 from truefit.solvers.linear_svm.products import sparse_is_cheaper
 from truefit.solvers.linear_svm.squared import SquaredExcess
 from truefit.solvers.linear_svm.wide import shrinkage
@@ -31,9 +31,11 @@ from truefit.solvers.program import Coefficients, Settings
 from truefit.solvers.result import Result, Route, Status, always, solve_by
 
 _WIDE_PASSES = 500  # over X, for a trial: about what Newton's method takes on wide data
+_LEAST_ROTATED = 100  # columns; on fewer, any route is quick
 _PASSES_PER_STEP = 10  # over X, that coordinate ascent gets for each of `max_iter`
 _L1_CURVATURE = 1e-10  # an L1 penalty adds none, and there may be no row with any loss
 _L2_CURVATURE = 1e-100  # only so that curvatures have ratios
+_LEAST_AXIS = 1e-14  # of the largest sum of squares; an axis with less holds only rounding
 _NO_MARGIN = 1e-300  # a classifier's target has to have a sign
 
 
@@ -59,6 +61,16 @@ class Features:
     @cached_property
     def factors(self) -> Array | None:
         return shrinkage(self.points)
+
+    @cached_property
+    def principal(self) -> tuple["Features", Array]:
+        """The rows on their principal axes, and the mixture of rows that each axis is."""
+        X = self.by_rows
+        squares, vectors = np.linalg.eigh(X @ X.T)
+        kept = squares >= _LEAST_AXIS * squares[-1]
+        lengths = np.sqrt(squares[kept])
+        scores = np.ascontiguousarray(vectors[:, kept] * lengths)
+        return Features(Points.of(scores), self.intercept_scaling), vectors[:, kept] / lengths
 
     @cached_property
     def with_constant(self) -> Matrix:
@@ -106,6 +118,24 @@ def _bordered(X: Matrix, constant: float, below: Array) -> Matrix:
     bordered[:rows, :columns] = X
     bordered[:, columns] = column
     return bordered
+
+
+def _has_few_rows(problem: PenalisedProblem) -> bool:
+    X = problem.features.by_rows
+    rows, columns = X.shape
+    few = rows <= newton.MOST_COLUMNS and columns > max(2 * rows, _LEAST_ROTATED)
+    return few and not (problem.l1 or is_sparse(X))
+
+
+def _in_row_space(problem: PenalisedProblem) -> Result[Coefficients] | None:
+    """The optimal weights lie in the rows' span, and a rotation does not change an L2 penalty."""
+    rotated, mixtures = problem.features.principal
+    found = solve(replace(problem, features=rotated))
+    if found.status is not Status.SOLVED or not len(found.answer.beta):
+        return None
+    answer = found.answer._replace(weights=mixtures @ found.answer.weights @ problem.primal.X)
+    gap = problem.primal.gap(answer)  # X X' has lost digits
+    return Result(answer, Status.SOLVED, gap, found.iterations) if gap <= AIM else None
 
 
 def _suits_trial(problem: PenalisedProblem) -> bool:
@@ -175,6 +205,7 @@ def _pinned(problem: PenalisedProblem) -> Result[Coefficients]:
 
 
 ROUTES: tuple[Route[PenalisedProblem, Coefficients], ...] = (
+    Route("row space", _has_few_rows, _in_row_space),
     Route("trial coordinate ascent", _suits_trial, _trial_ascent),
     Route("finite Newton", _suits_finite_newton, _finite_newton),
     Route("Newton", lambda problem: problem.squared, _newton),

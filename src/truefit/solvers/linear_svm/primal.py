@@ -11,14 +11,16 @@ from functools import cached_property
 
 import numpy as np
 
-from truefit.compute.compile import Array, subroutine
+from truefit.compute.compile import REORDER, Array, compiled, subroutine
 from truefit.compute.matrices import Matrix
 from truefit.data.centring import Centring
 from truefit.data.design import MemoryDesign
 from truefit.data.memory import design_of
+from truefit.solvers.linear_svm.certificate import relative_gap
 from truefit.solvers.linear_svm.problem import AIM
-from truefit.solvers.program import Program, feasible_part
+from truefit.solvers.program import Coefficients, Program, feasible_part
 
+FINITE = (*REORDER, "nnan", "ninf")
 GOAL = 0.8 * AIM  # leaves room for the rounding of a stricter proof
 
 
@@ -51,11 +53,35 @@ class Primal:
         """How far each beta is from its nearer bound."""
         return np.minimum(np.abs(beta), self.program.costs - np.abs(beta))
 
+    def gap(self, answer: Coefficients) -> float:
+        """The relative duality gap. The betas must be feasible."""
+        beta, intercept, weights, _ = answer
+        assert weights is not None
+        errors = self.program.targets - intercept - self.design.matvec(weights)
+        loss, _ = sum_terms(self.program, self.squared, beta, errors)
+        objective = loss + self.penalty(weights, intercept)
+        return relative_gap(objective - self.dual_objective(beta), objective)
+
+    def penalty(self, weights: Array, intercept: float) -> float:
+        scaled = intercept / self.intercept_scaling if self.intercept_scaling else 0.0
+        return float(weights @ weights + scaled * scaled) / 2
+
     def dual_objective(self, beta: Array) -> float:
         program = self.program
         pull = np.append(self.design.rmatvec(beta), (self.intercept_scaling or 0.0) * beta.sum())
         value = program.targets @ beta - program.epsilon * np.abs(beta).sum() - pull @ pull / 2
         return float(value - beta @ (beta / program.costs) / 4 if self.squared else value)
+
+
+@compiled(fastmath=FINITE)
+def sum_terms(program: Program, squared: bool, beta: Array, errors: Array) -> tuple[float, float]:
+    """The loss, and the rows' part of the duality gap."""
+    total_loss = total_excess = 0.0
+    for i in range(len(beta)):
+        loss, excess = row_terms(program, squared, i, beta[i], errors[i])
+        total_loss += loss
+        total_excess += excess
+    return total_loss, total_excess
 
 
 @subroutine()

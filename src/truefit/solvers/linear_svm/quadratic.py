@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefit.compute.compile import REORDER, Array, compiled, subroutine
-from truefit.solvers.linear_svm.primal import Primal, row_terms
+from truefit.compute.compile import Array, compiled, subroutine
+from truefit.solvers.linear_svm.primal import FINITE, Primal
 from truefit.solvers.linear_svm.running_sums import (
     RunningSums,
     ShiftedRows,
@@ -24,7 +24,6 @@ from truefit.solvers.program import Program
 
 SQUARED_SIGMA = 2.0
 
-_FINITE = (*REORDER, "nnan", "ninf")
 _UNBOUNDED = 1e200  # times C, for the betas of a squared loss
 _FLAT = 0.02  # of its first slope, at which a line search ends
 _MOST_TRIALS = 40  # in one line search
@@ -64,7 +63,7 @@ class State(NamedTuple):
         return state
 
 
-@subroutine(fastmath=_FINITE)
+@subroutine(fastmath=FINITE)
 def _beta_at(state: State, sigma: float, i: int, error: float) -> tuple[float, float]:
     """Row i's beta, and its weight in the Gram matrix."""
     _, low, high, epsilon = state.program
@@ -78,7 +77,7 @@ def _beta_at(state: State, sigma: float, i: int, error: float) -> tuple[float, f
     return up + down, cost if free else 0.0
 
 
-@compiled(fastmath=_FINITE)
+@compiled(fastmath=FINITE)
 def follow_errors(state: State, sigma: float) -> None:
     """Bring the betas and the sums up to date."""
     beta, weights, chosen = state.beta, state.weights, state.chosen
@@ -120,17 +119,6 @@ def shed_rounding(state: State) -> None:
     add_to_pull(state.Z, state.chosen[: _find(state.beta, state.chosen)], state.beta, state.sums)
 
 
-@compiled(fastmath=_FINITE)
-def sum_terms(state: State) -> tuple[float, float]:
-    """The loss, and the rows' part of the duality gap."""
-    total_loss = total_excess = 0.0
-    for i in range(len(state.beta)):
-        loss, excess = row_terms(state.program, state.squared, i, state.beta[i], state.errors[i])
-        total_loss += loss
-        total_excess += excess
-    return total_loss, total_excess
-
-
 @compiled()
 def fill_hessian(sums: RunningSums, sigma: float, hessian: Array) -> None:
     """The loss's, in the upper triangle."""
@@ -167,7 +155,7 @@ def advance(state: State, sigma: float, decrement: float, curvature: float, long
         state.errors[i] -= length * state.changes[i]
 
 
-@compiled(fastmath=_FINITE)
+@compiled(fastmath=FINITE)
 def _along(state: State, sigma: float, length: float) -> tuple[float, float]:
     """How far the loss's slope has risen at this length, and its curvature there."""
     rise = stiffness = 0.0

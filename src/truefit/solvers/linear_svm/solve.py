@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix, dense, is_sparse
 from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.attempt import attempt_of
@@ -117,23 +118,25 @@ def _looks_separated(problem: Problem) -> bool:
     return bool(high.mean() - low.mean() > _SEPARATED * (high.std() + low.std()))
 
 
-def _primal_of(problem: Problem) -> Primal:
+def _primal_of(problem: Problem, shift: Array) -> Primal:
     design = problem.design.gather()
     program = program_of(design, problem.epsilon)
     return Primal(
         to_csr(design.X) if problem.is_mostly_zero else dense(design.X),
         program._replace(targets=program.targets - problem.level),
-        problem.shift,
+        shift,
     )
 
 
-def _proved(problem: Problem, found: Result[Coefficients]) -> Result[Coefficients] | None:
-    """The problem's result from that of its `Primal`, if the stricter certificate bears it out."""
+def _proved(
+    problem: Problem, primal: Primal, found: Result[Coefficients]
+) -> Result[Coefficients] | None:
+    """The problem's result from that of its primal, if the stricter certificate bears it out."""
     if found.status is not Status.SOLVED or 0 <= problem.settings.max_iter < found.iterations:
         return None
     beta, intercept, weights, _ = found.answer
     assert weights is not None
-    intercept += problem.level - float(problem.shift @ weights)
+    intercept += problem.level - float(primal.shift @ weights)
     attempt = attempt_of(problem, beta, weights, intercept, found.iterations, found.status)
     return attempt.result if attempt.is_proved else None
 
@@ -143,7 +146,10 @@ def _coordinate_ascent(problem: Problem) -> Result[Coefficients] | None:
     rows = problem.design.gather().rows
     passes = TRIAL_PASSES if is_in_reach(problem) else _PASSES_BEFORE_SMO + rows
     passes = passes if limit < 0 else min(passes, limit)
-    return _proved(problem, ascend(_primal_of(problem), shrinkage(problem.points), passes))
+    # A common word may fill the sample's column, and shifting that would copy X for nothing.
+    shift = problem.points.sparse_centre if problem.is_mostly_zero else problem.shift
+    primal = _primal_of(problem, shift)
+    return _proved(problem, primal, ascend(primal, shrinkage(problem.points), passes))
 
 
 def _suits_newton(problem: Problem) -> bool:
@@ -156,12 +162,12 @@ def _suits_newton(problem: Problem) -> bool:
 
 def _newton(problem: Problem) -> Result[Coefficients] | None:
     """It gives up where a range of intercepts is optimal, since it does not find the middle one."""
-    primal = _primal_of(problem)
+    primal = _primal_of(problem, problem.shift)
     found = newton.minimise_l2(primal, problem.settings.max_iter)
     beta = primal.feasible(found.answer.beta)
     if primal.room(beta).max() <= _FREE * np.abs(beta).max():
         return None
-    return _proved(problem, replace(found, answer=found.answer._replace(beta=beta)))
+    return _proved(problem, primal, replace(found, answer=found.answer._replace(beta=beta)))
 
 
 def _flat_line(problem: Problem) -> Result[Coefficients]:
