@@ -21,7 +21,8 @@ from truefit.data.training import explaining_not_finite
 from truefit.estimator.parameters import FLAG, POSITIVE, SEED, check_parameters, one_of, whole
 from truefit.estimator.pickling import Pickled
 from truefit.estimator.twins import Twinned
-from truefit.solvers.linear_svm.penalised import Features, PenalisedProblem, solve
+from truefit.solvers.linear_svm.features import Features
+from truefit.solvers.linear_svm.penalised import PenalisedProblem, solve
 from truefit.solvers.points import Points
 from truefit.solvers.program import Coefficients
 from truefit.solvers.result import Result, Status

@@ -2,6 +2,7 @@
 
 import pickle
 from copy import copy
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -15,7 +16,7 @@ from truefit.solvers.hinges import Hinges
 from truefit.solvers.linear_svm import driver, screening
 from truefit.solvers.linear_svm.blocks import HingeBlock
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
-from truefit.solvers.linear_svm.forms import Form, around_margin
+from truefit.solvers.linear_svm.forms import Form, around_margin, caps
 from truefit.solvers.linear_svm.interior_point import Path, minimise, minimise_blocks
 from truefit.solvers.linear_svm.problem import Problem
 from truefit.solvers.linear_svm.sweeps import Phase
@@ -81,11 +82,6 @@ def wild_row():
     return X, program
 
 
-def huge_c_that_binds_nothing():
-    X, program = naive.sample(100, 20, seed=22, C=1e12)
-    return X * 1e5, program
-
-
 def offset_rows_inside_the_tube():
     X, _ = naive.sample(12, 30)
     return X + 1e5, regression(X[:, 0], np.full(12, 1e7), 0.1)
@@ -95,7 +91,6 @@ def offset_rows_inside_the_tube():
     ("make", "is_remedy"),
     [
         (wild_row, lambda form: form.cap),
-        (huge_c_that_binds_nothing, lambda form: form.cap),
         (offset_rows_inside_the_tube, lambda form: form.rough_weights is not None),
     ],
 )
@@ -105,6 +100,20 @@ def test_another_form_is_proved_where_the_plain_one_is_not(make, is_remedy):
     with mock.patch.object(driver, "solve_form", wraps=driver.solve_form) as tried:
         found = driver.solve_with_retries(problem, Form.plain(problem))
     assert is_remedy(tried.call_args.args[1])
+    assert naive.exact_gap(X, program, found.beta, found.weights, found.intercept) <= 1e-6
+
+
+def test_a_smaller_c_that_binds_nothing_proves_the_optimum_of_a_huge_one():
+    X, program = naive.sample(100, 20, seed=22, C=1e12)
+    X *= 1e5
+    problem = Problem.of(X, program, Settings())
+    plain = Form.plain(problem)
+    rough = driver.solve_form(problem, plain, minimise)
+    cap = caps(problem, rough)[0]
+    found = driver.solve_form(
+        problem, replace(plain, cap=cap, rough_weights=rough.weights), minimise
+    )
+    assert np.abs(found.beta).max() < cap(problem.design) < 1
     assert naive.exact_gap(X, program, found.beta, found.weights, found.intercept) <= 1e-6
 
 

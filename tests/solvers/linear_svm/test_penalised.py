@@ -6,12 +6,14 @@ from scipy import optimize, sparse
 
 from tests.solvers.linear_svm import naive
 from truefit.solvers.linear_svm import newton
-from truefit.solvers.linear_svm.penalised import ROUTES, Features, PenalisedProblem, solve
+from truefit.solvers.linear_svm.features import Features
+from truefit.solvers.linear_svm.penalised import ROUTES, PenalisedProblem, solve
 from truefit.solvers.points import Points
 from truefit.solvers.result import Status
 
 TEXT = {"rows": 60, "columns": 1100, "density": 0.02}
 TAKES = {
+    "row space": ({"rows": 20, "columns": 120}, True),
     "trial coordinate ascent": (TEXT, True),
     "finite Newton": ({"rows": 60, "columns": 3}, True),
     "Newton": ({"rows": 60, "columns": 4}, True),
@@ -36,6 +38,22 @@ def optimum(X, program, squared, scaling):
     ).fun
 
 
+def solved(X, program, squared, scaling):
+    features = Features(Points.of(X), scaling)
+    epsilon = program.epsilon or None
+    return solve(PenalisedProblem(features, program.targets, program.costs, epsilon, squared))
+
+
+def objective(X, program, squared, scaling, answer):
+    y, low, high, epsilon = program
+    _, intercept, weights, _ = answer
+    errors = y - X @ weights - intercept
+    power = 2 if squared else 1
+    primal = weights @ weights / 2 + (intercept / (scaling or 1e-300)) ** 2 / 2
+    primal += high @ np.maximum(errors - epsilon, 0) ** power
+    return primal - low @ np.maximum(-errors - epsilon, 0) ** power
+
+
 def test_every_route_is_tested():
     assert {route.name for route in ROUTES} == set(TAKES)
 
@@ -44,17 +62,41 @@ def test_every_route_is_tested():
 @pytest.mark.parametrize("regress", [False, True])
 @pytest.mark.parametrize("route", TAKES)
 def test_each_route_is_taken_and_reaches_the_optimum(route, regress, scaling, monkeypatch):
-    monkeypatch.setattr(newton, "MOST_COLUMNS", 3)
+    if route in ("Newton", "pinned intercept"):
+        monkeypatch.setattr(newton, "MOST_COLUMNS", 3)
     shape, squared = TAKES[route]
     X, program = naive.sample(**shape, regress=regress)
-    y, low, high, epsilon = program
-    features = Features(Points.of(X), scaling)
-    found = solve(PenalisedProblem(features, y, program.costs, epsilon or None, squared))
+    found = solved(X, program, squared, scaling)
     assert (found.route, found.status) == (route, Status.SOLVED)
-    _, intercept, weights, _ = found.answer
-    errors = y - X @ weights - intercept
-    power = 2 if squared else 1
-    primal = weights @ weights / 2 + (intercept / (scaling or 1e-300)) ** 2 / 2
-    primal += high @ np.maximum(errors - epsilon, 0) ** power
-    primal -= low @ np.maximum(-errors - epsilon, 0) ** power
-    assert primal == pytest.approx(optimum(X, program, squared, scaling), rel=1e-6)
+    assert objective(X, program, squared, scaling, found.answer) == pytest.approx(
+        optimum(X, program, squared, scaling), rel=1e-6
+    )
+
+
+def text_beside_a_year(regress):
+    X, program = naive.sample(**TEXT, regress=regress)
+    rng = np.random.default_rng(1)
+    raw = np.column_stack([rng.integers(2000, 2020, 60), 1e5 * rng.random(60)])
+    return sparse.hstack([X / 5, raw], format="csr"), program
+
+
+def uncentred_and_wide(regress):
+    X, program = naive.sample(30, 400, regress)
+    return X + 50, program
+
+
+@pytest.mark.parametrize("scaling", [0.0, 2.0])
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("regress", [False, True])
+@pytest.mark.parametrize("make", [text_beside_a_year, uncentred_and_wide])
+def test_wide_rows_far_from_zero_meet_their_dual_bound(make, regress, squared, scaling):
+    X, program = make(regress)
+    found = solved(X, program, squared, scaling)
+    beta = found.answer.beta
+    assert found.status is Status.SOLVED
+    assert (np.abs(beta) <= (np.inf if squared else program.costs)).all()
+    assert regress or (beta * program.targets >= 0).all()
+    pull = np.append(beta @ X, scaling * beta.sum())
+    dual = program.targets @ beta - program.epsilon * np.abs(beta).sum() - pull @ pull / 2
+    dual -= squared * beta @ (beta / program.costs) / 4
+    assert objective(X, program, squared, scaling, found.answer) == pytest.approx(dual, rel=1e-6)

@@ -9,7 +9,7 @@ from tests.solvers.linear_svm import naive
 from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.problem import Problem
 from truefit.solvers.linear_svm.solve import ROUTES, solve
-from truefit.solvers.program import Settings, regression
+from truefit.solvers.program import Settings, classification, regression
 from truefit.solvers.result import Status
 
 
@@ -31,7 +31,6 @@ TAKES = {
     "finite Newton": lambda regress: naive.sample(300, 5, regress),
     "screening": lambda regress: naive.sample(6000, 5, regress),
     "interior point": lambda regress: naive.sample(200, 5, regress),
-    "proximal SMO": lambda regress: beside_an_unscaled_column(regress, 0.4),
     "SMO": lambda regress: naive.sample(150, 1100, regress, density=0.4),
 }
 
@@ -45,6 +44,8 @@ def test_every_route_is_tested():
 def test_each_route_is_taken_and_reports_the_gap_of_its_answer(route, regress, monkeypatch):
     if route == "screening":
         monkeypatch.setattr(newton, "MOST_COLUMNS", 4)
+    if route == "SMO":
+        monkeypatch.setattr("truefit.solvers.linear_svm.solve._PASSES_BEFORE_SMO", -149)
     X, program = TAKES[route](regress)
     found = solve(Problem.of(X, program, Settings()))
     beta, intercept, weights, _ = found.answer
@@ -60,13 +61,47 @@ def far_apart():
     return X + 1e6 + 3 * program.targets[:, None], program
 
 
-@pytest.mark.parametrize("make", [far_apart, lambda: beside_an_unscaled_column(False, 0.02)])
-def test_coordinate_ascent_takes_separated_classes_and_heavy_columns(make):
+def short_rows():
+    X, program = naive.sample(700, 300)
+    return X / np.linalg.norm(X, axis=1, keepdims=True), program
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        far_apart,
+        short_rows,
+        lambda: beside_an_unscaled_column(False, 0.02),
+        lambda: beside_an_unscaled_column(True, 0.4),
+    ],
+)
+def test_coordinate_ascent_takes_separated_classes_short_rows_and_heavy_columns(make):
     X, program = make()
     found = solve(Problem.of(X, program, Settings()))
     assert (found.route, found.status) == ("coordinate ascent", Status.SOLVED)
     beta, intercept, weights, _ = found.answer
     assert naive.relative_gap(X, program, beta, weights, intercept) <= 1e-6
+
+
+def test_a_timestamp_beside_text_is_proved_without_running_out_of_passes():
+    X, program = naive.sample(40, 1100, density=0.02)
+    stamps = 1.7e18 + 3e16 * np.random.default_rng(1).random((40, 1))
+    X = sparse.hstack([X / 5, stamps], format="csr")
+    found = solve(Problem.of(X, program, Settings()))
+    beta, intercept, weights, _ = found.answer
+    assert (found.route, found.status) == ("coordinate ascent", Status.SOLVED)
+    assert found.iterations < 2000
+    assert naive.exact_gap(X.toarray(), program, beta, weights, intercept) <= 1e-6
+
+
+def test_of_a_range_of_optimal_intercepts_the_middle_one_is_taken():
+    X = np.random.default_rng(0).exponential(size=(300, 3))
+    signs = np.resize([1.0, -1.0], 300)
+    program = classification(signs, np.full(300, 1e-4))
+    found = solve(Problem.of(X, program, Settings()))
+    errors = signs - X @ (1e-4 * signs @ X)
+    middle = (errors[signs > 0].min() + errors[signs < 0].max()) / 2
+    assert found.answer.intercept == pytest.approx(middle, abs=1e-9)
 
 
 def test_targets_inside_the_tube_take_the_flat_line():

@@ -5,7 +5,11 @@ large-scale linear SVM". One beta moves at a time, and w = X'beta follows it. Th
 betas' sum at zero, so the intercept is the weight of one more column, a light one with a stiff
 penalty. As much of that penalty as the problem does not ask for is centred on the last value after
 each epoch, and so vanishes as the method converges: the method of multipliers.
-Heavy columns are shrunk in the same way, as in `wide.py`.
+
+The method crawls where a few unscaled columns dwarf the rest, as a length does beside word counts.
+Shrinking a column by s penalises its weight 1/s² times as much, and the extra penalty is centred
+likewise: a proximal term (Rockafellar 1976). That converges quickly, since the rows on the margin
+hold the weight far more firmly than the penalty does.
 
 A *round* starts with all the rows, and sets aside those that are held at a bound. Where rows are
 nearly dependent the betas drift for many rounds, and momentum between rounds shortens that.
@@ -31,6 +35,9 @@ _SHRINKING = 2.0  # times the typical violation: a row held more firmly at a bou
 _INTERCEPT_NORM = 0.02  # of a typical row's squared norm; more slows the betas, less the intercept
 _MOST_FETCHED = 256  # values at the start of a coming row that are asked for early
 _LEAST_FETCHED = 24  # so that short rows share one loop length, which the processor can predict
+_MOST_HEAVY = 50
+_HEAVY = 3  # times the sum of squares of all the light columns together
+_PATIENCE = 30  # proofs in a row that may be no better than an earlier one
 _ROW_WORK = 20  # what a visit to a row costs, in values
 
 
@@ -72,6 +79,18 @@ class _Momentum:
         return self.start
 
 
+def shrinkage(squares: Array) -> Array | None:
+    """A power of two for each column that brings the heavy ones down to size, if there are any."""
+    ordered = np.sort(squares)[::-1]
+    rest = np.cumsum(ordered[::-1])[::-1][1 : _MOST_HEAVY + 1]
+    steps = np.flatnonzero((ordered[: len(rest)] > _HEAVY * rest) & (rest > 0))
+    if not len(steps):
+        return None
+    light = rest[steps[-1]] / 4
+    factors = np.exp2(np.round(np.log2(light / np.maximum(squares, light)) / 2))
+    return np.where(squares >= ordered[steps[-1]], factors, 1.0)
+
+
 def ascend(problem: Primal, factors: Array | None, most_passes: float) -> Result[Coefficients]:
     """`factors` shrink the columns. It gives up after the work of so many passes over X.
 
@@ -89,6 +108,7 @@ def ascend(problem: Primal, factors: Array | None, most_passes: float) -> Result
     allowed = _ROUND_PASSES * one_pass
     passes = 0.0
     epochs = 0
+    gaps = []
     goal = excess = np.inf
     shrinking = _SHRINKING
     while True:
@@ -108,8 +128,11 @@ def ascend(problem: Primal, factors: Array | None, most_passes: float) -> Result
         if last or excess <= GOAL * objective:
             answer = Coefficients(problem.feasible(iterate.beta), intercept, weights)
             gap = relative_gap(objective - problem.dual_objective(answer.beta), objective)
-            if last or gap <= GOAL:
-                status = Status.SOLVED if gap <= GOAL else Status.OUT_OF_ITERATIONS
+            gaps.append(gap)
+            if gap <= GOAL:
+                return Result(answer, Status.SOLVED, gap, epochs)
+            if last or len(gaps) - np.argmin(gaps) > _PATIENCE:
+                status = Status.OUT_OF_ITERATIONS if last else Status.STALLED
                 return Result(answer, status, gap, epochs)
         goal = min(goal / 2, max(_ROUND_SHARE * min(excess, objective), GOAL * objective / 2))
         if work >= allowed:  # the round ended short of its goal

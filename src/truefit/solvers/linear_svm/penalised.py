@@ -6,27 +6,25 @@ R is half the squared norm, or the L1 norm. The loss is that of `problem.py`, or
 intercept b is the weight of a column whose every value is s, and with s = 0 there is none.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import Matrix, dense, is_sparse
+from truefit.compute.matrices import is_sparse
 from truefit.data.memory import design_of
 from truefit.solvers.glm import solve as glm
 from truefit.solvers.glm.problem import Problem as SmoothProblem
 from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm import solve as linear
 from truefit.solvers.linear_svm.coordinate_ascent import ascend
+from truefit.solvers.linear_svm.features import Features, Rotation
 from truefit.solvers.linear_svm.interior_point import MOST_STEPS
 from truefit.solvers.linear_svm.primal import Primal
 from truefit.solvers.linear_svm.problem import AIM, Problem, program_of
-from truefit.solvers.linear_svm.products import sparse_is_cheaper
 from truefit.solvers.linear_svm.squared import SquaredExcess
-from truefit.solvers.linear_svm.wide import shrinkage
-from truefit.solvers.points import Points, to_csr
 from truefit.solvers.program import Coefficients, Settings
 from truefit.solvers.result import Result, Route, Status, always, solve_by
 
@@ -35,50 +33,7 @@ _LEAST_ROTATED = 100  # columns; on fewer, any route is quick
 _PASSES_PER_STEP = 10  # over X, that coordinate ascent gets for each of `max_iter`
 _L1_CURVATURE = 1e-10  # an L1 penalty adds none, and there may be no row with any loss
 _L2_CURVATURE = 1e-100  # only so that curvatures have ratios
-_LEAST_AXIS = 1e-14  # of the largest sum of squares; an axis with less holds only rounding
 _NO_MARGIN = 1e-300  # a classifier's target has to have a sign
-
-
-@dataclass(frozen=True)
-class Features:
-    """X, with the forms of it that several problems can share."""
-
-    points: Points
-    intercept_scaling: float
-
-    @property
-    def X(self) -> Matrix:
-        return self.points.X
-
-    @cached_property
-    def by_rows(self) -> Matrix:
-        """In the form whose rows are quickest to visit."""
-        rows, columns = self.X.shape
-        if sparse_is_cheaper(self.points.filled.sum() / rows, columns):
-            return to_csr(self.X)
-        return dense(self.X)
-
-    @cached_property
-    def factors(self) -> Array | None:
-        return shrinkage(self.points)
-
-    @cached_property
-    def principal(self) -> tuple["Features", Array]:
-        """The rows on their principal axes, and the mixture of rows that each axis is."""
-        X = self.by_rows
-        squares, vectors = np.linalg.eigh(X @ X.T)
-        kept = squares >= _LEAST_AXIS * squares[-1]
-        lengths = np.sqrt(squares[kept])
-        scores = np.ascontiguousarray(vectors[:, kept] * lengths)
-        return Features(Points.of(scores), self.intercept_scaling), vectors[:, kept] / lengths
-
-    @cached_property
-    def with_constant(self) -> Matrix:
-        return _bordered(self.X, self.intercept_scaling, np.empty(0))
-
-    @cached_property
-    def with_pins(self) -> Matrix:
-        return _bordered(self.X, 0.0, np.full(2, -self.intercept_scaling))
 
 
 @dataclass(frozen=True)
@@ -106,20 +61,6 @@ class PenalisedProblem:
         return Primal(features.by_rows, program, shift, self.squared, features.intercept_scaling)
 
 
-def _bordered(X: Matrix, constant: float, below: Array) -> Matrix:
-    """X beside a constant column, above rows that are zero but for that column."""
-    rows, columns = X.shape
-    column = np.append(np.full(rows, constant), below)
-    if is_sparse(X):
-        indptr = np.pad(X.indptr, (0, len(below)), "edge")
-        longer = sparse.csr_array((X.data, X.indices, indptr), (len(column), columns))
-        return sparse.hstack([longer, sparse.csr_array(column[:, None])], "csr", np.float64)
-    bordered = np.zeros((len(column), columns + 1), order="F" if np.isfortran(X) else "C")
-    bordered[:rows, :columns] = X
-    bordered[:, columns] = column
-    return bordered
-
-
 def _has_few_rows(problem: PenalisedProblem) -> bool:
     X = problem.features.by_rows
     rows, columns = X.shape
@@ -128,20 +69,34 @@ def _has_few_rows(problem: PenalisedProblem) -> bool:
 
 
 def _in_row_space(problem: PenalisedProblem) -> Result[Coefficients] | None:
-    """The optimal weights lie in the rows' span, and a rotation does not change an L2 penalty."""
-    rotated, mixtures = problem.features.principal
-    found = solve(replace(problem, features=rotated))
-    if found.status is not Status.SOLVED or not len(found.answer.beta):
-        return None
-    answer = found.answer._replace(weights=mixtures @ found.answer.weights @ problem.primal.X)
-    gap = problem.primal.gap(answer)  # X X' has lost digits
-    return Result(answer, Status.SOLVED, gap, found.iterations) if gap <= AIM else None
+    return _if_solved(_rotated(problem, problem.features.row_space, solve))
+
+
+def _rotated(
+    problem: PenalisedProblem,
+    rotation: Rotation,
+    method: Callable[[PenalisedProblem], Result[Coefficients]],
+) -> Result[Coefficients]:
+    """A rotation rounds the rows, so the gap is measured again on the real ones."""
+    found = method(replace(problem, features=rotation.features))
+    beta, intercept, weights, _ = found.answer
+    assert weights is not None
+    weights, intercept = rotation.restore(weights, intercept)
+    answer = Coefficients(beta, intercept, weights)
+    gap = problem.primal.gap(answer) if len(beta) else np.inf
+    short = Status.STALLED if found.status is Status.SOLVED else found.status
+    return Result(answer, Status.SOLVED if gap <= AIM else short, gap, found.iterations)
+
+
+def _if_solved(found: Result[Coefficients]) -> Result[Coefficients] | None:
+    return found if found.status is Status.SOLVED else None
 
 
 def _suits_trial(problem: PenalisedProblem) -> bool:
-    if problem.squared:
-        return not problem.l1 and (_is_wide(problem) or linear.suits_ascent(problem.free))
-    return linear.is_in_reach(problem.free) and linear.suits_ascent(problem.free)
+    """A hinge that no other route can take goes to the last one, with no trial."""
+    if problem.l1 or not (problem.squared or linear.is_in_reach(problem.free)):
+        return False
+    return _is_wide(problem) or linear.suits_ascent(problem.free)
 
 
 def _is_wide(problem: PenalisedProblem) -> bool:
@@ -149,12 +104,16 @@ def _is_wide(problem: PenalisedProblem) -> bool:
 
 
 def _trial_ascent(problem: PenalisedProblem) -> Result[Coefficients] | None:
-    found = _ascend(problem, _WIDE_PASSES if _is_wide(problem) else linear.TRIAL_PASSES)
-    return found if found.status is Status.SOLVED else None
+    return _if_solved(_ascend(problem, _WIDE_PASSES if _is_wide(problem) else linear.TRIAL_PASSES))
 
 
 def _ascend(problem: PenalisedProblem, most_passes: int) -> Result[Coefficients]:
-    return ascend(problem.primal, problem.features.factors, most_passes)
+    def method(each: PenalisedProblem) -> Result[Coefficients]:
+        return ascend(each.primal, each.features.factors, most_passes)
+
+    if len(problem.features.offset_columns):
+        return _rotated(problem, problem.features.offsets_apart, method)
+    return method(problem)
 
 
 def _suits_finite_newton(problem: PenalisedProblem) -> bool:
@@ -165,8 +124,7 @@ def _suits_finite_newton(problem: PenalisedProblem) -> bool:
 
 def _finite_newton(problem: PenalisedProblem) -> Result[Coefficients] | None:
     minimise = newton.minimise_l1 if problem.l1 else newton.minimise_l2
-    found = minimise(problem.primal, problem.max_iter)
-    return found if found.status is Status.SOLVED else None
+    return _if_solved(minimise(problem.primal, problem.max_iter))
 
 
 def _newton(problem: PenalisedProblem) -> Result[Coefficients]:

@@ -7,14 +7,14 @@ import numpy as np
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix, dense, is_sparse
 from truefit.solvers.linear_svm import newton
-from truefit.solvers.linear_svm.attempt import attempt_of
-from truefit.solvers.linear_svm.coordinate_ascent import ascend
+from truefit.solvers.linear_svm.attempt import Attempt, attempt_of
+from truefit.solvers.linear_svm.coordinate_ascent import ascend, shrinkage
 from truefit.solvers.linear_svm.driver import is_tall, solve_with_retries
 from truefit.solvers.linear_svm.forms import Form, row_space
 from truefit.solvers.linear_svm.primal import Primal
 from truefit.solvers.linear_svm.problem import Problem, program_of
 from truefit.solvers.linear_svm.screening import minimise_screened
-from truefit.solvers.linear_svm.wide import shrinkage, solve_by_smo
+from truefit.solvers.linear_svm.smo import solve_by_smo
 from truefit.solvers.points import Points, to_csr
 from truefit.solvers.program import Coefficients
 from truefit.solvers.result import Result, Route, Status, always, solve_by
@@ -95,7 +95,7 @@ def suits_ascent(problem: Problem) -> bool:
         return True
     if is_narrow(design.X, design.rows):
         return problem.epsilon is None and _looks_separated(problem)
-    return problem.is_mostly_zero
+    return problem.is_mostly_zero or not is_in_reach(problem)
 
 
 def _stiffness(problem: Problem) -> float:
@@ -128,28 +128,27 @@ def _primal_of(problem: Problem, shift: Array) -> Primal:
     )
 
 
-def _proved(
-    problem: Problem, primal: Primal, found: Result[Coefficients]
-) -> Result[Coefficients] | None:
-    """The problem's result from that of its primal, if the stricter certificate bears it out."""
-    if found.status is not Status.SOLVED or 0 <= problem.settings.max_iter < found.iterations:
-        return None
+def _attempt(problem: Problem, primal: Primal, found: Result[Coefficients]) -> Attempt:
+    """From the result of the problem's primal, with the stricter certificate."""
     beta, intercept, weights, _ = found.answer
     assert weights is not None
     intercept += problem.level - float(primal.shift @ weights)
-    attempt = attempt_of(problem, beta, weights, intercept, found.iterations, found.status)
-    return attempt.result if attempt.is_proved else None
+    return attempt_of(problem, beta, weights, intercept, found.iterations, found.status)
 
 
 def _coordinate_ascent(problem: Problem) -> Result[Coefficients] | None:
     limit = problem.settings.max_iter
-    rows = problem.design.gather().rows
-    passes = TRIAL_PASSES if is_in_reach(problem) else _PASSES_BEFORE_SMO + rows
-    passes = passes if limit < 0 else min(passes, limit)
+    in_reach = is_in_reach(problem)
+    passes = TRIAL_PASSES if in_reach else _PASSES_BEFORE_SMO + problem.design.gather().rows
     # A common word may fill the sample's column, and shifting that would copy X for nothing.
     shift = problem.points.sparse_centre if problem.is_mostly_zero else problem.shift
     primal = _primal_of(problem, shift)
-    return _proved(problem, primal, ascend(primal, shrinkage(problem.points), passes))
+    factors = shrinkage(problem.points.squares)
+    found = ascend(primal, factors, passes if limit < 0 else min(passes, limit))
+    attempt = _attempt(problem, primal, found)
+    if attempt.is_proved and not 0 <= limit < found.iterations:
+        return attempt.result
+    return None if in_reach or factors is None else attempt.result  # SMO would crawl
 
 
 def _suits_newton(problem: Problem) -> bool:
@@ -165,9 +164,10 @@ def _newton(problem: Problem) -> Result[Coefficients] | None:
     primal = _primal_of(problem, problem.shift)
     found = newton.minimise_l2(primal, problem.settings.max_iter)
     beta = primal.feasible(found.answer.beta)
-    if primal.room(beta).max() <= _FREE * np.abs(beta).max():
+    if found.status is not Status.SOLVED or primal.room(beta).max() <= _FREE * np.abs(beta).max():
         return None
-    return _proved(problem, primal, replace(found, answer=found.answer._replace(beta=beta)))
+    attempt = _attempt(problem, primal, replace(found, answer=found.answer._replace(beta=beta)))
+    return attempt.result if attempt.is_proved else None
 
 
 def _flat_line(problem: Problem) -> Result[Coefficients]:
@@ -195,13 +195,6 @@ def _interior_point(problem: Problem) -> Result[Coefficients]:
     return solve_with_retries(problem, Form.plain(problem)).result
 
 
-def _proximal_smo(problem: Problem) -> Result[Coefficients] | None:
-    factors = shrinkage(problem.points)
-    if factors is None:
-        return None
-    return solve_by_smo(problem, problem.settings.max_iter, factors).result
-
-
 def _smo(problem: Problem) -> Result[Coefficients]:
     return solve_by_smo(problem, problem.settings.max_iter).result
 
@@ -214,6 +207,5 @@ ROUTES: list[Route[Problem, Coefficients]] = [
     Route("finite Newton", _suits_newton, _newton),
     Route("screening", lambda problem: is_tall(problem) and _has_few_columns(problem), _screened),
     Route("interior point", _has_few_columns, _interior_point),
-    Route("proximal SMO", always, _proximal_smo),
     Route("SMO", always, _smo),
 ]
