@@ -83,6 +83,19 @@ def test_a_problem_that_is_not_solved_is_refused(options):
         LinearSVC(loss="hinge", **options).fit([[0], [1]], [0, 1])
 
 
+@pytest.mark.parametrize(("value", "message"), [(1e160, "large"), (np.nan, "NaN")])
+def test_a_column_whose_squares_are_not_finite_is_refused(value, message):
+    X = np.random.default_rng(0).normal(size=(20, 300))
+    X[:, 1] = value
+    with pytest.raises(ValueError, match=message):
+        LinearSVC().fit(X, np.arange(20) % 2)
+
+
+def test_a_gap_is_refused_in_a_row_with_no_weight_too():
+    with pytest.raises(ValueError, match="NaN"):
+        LinearSVR().fit(pd.DataFrame({"a": [0, 1, np.nan], "b": [1, 2, 3]}), [0, 1, 2], [1, 1, 0])
+
+
 @pytest.mark.parametrize(("name", "options"), MODELS)
 def test_too_few_iterations_warn(name, options):
     X, y, _ = sample(name)

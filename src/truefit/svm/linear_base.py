@@ -23,7 +23,6 @@ from truefit.estimator.pickling import Pickled
 from truefit.estimator.twins import Twinned
 from truefit.solvers.linear_svm.features import Features
 from truefit.solvers.linear_svm.penalised import PenalisedProblem, solve
-from truefit.solvers.points import Points
 from truefit.solvers.program import Coefficients
 from truefit.solvers.result import Result, Status
 
@@ -59,15 +58,14 @@ class PenalisedLinearModel(Twinned, Pickled):
 
     def _features(self, design: MemoryDesign) -> tuple[Features, MemoryDesign]:
         """Of the rows that have weight, and those rows."""
-        X = design.X if is_sparse(design.X) else np.asarray(design.X, np.float64)
         require_finite(None, design.y)
         scaling = float(self.intercept_scaling) if self.fit_intercept else 0.0
-        with explaining_not_finite(design):
-            points = Points.of(X)
-        if design.weights is None or design.weighted_rows == design.rows:
-            return Features(points, scaling), design
-        present = np.flatnonzero(design.weights)
-        return Features(Points.of(X[present]), scaling), design.take(present)
+        present = design.present()
+        if present is not design:
+            require_finite(design.X)
+        X = present.X if is_sparse(present.X) else np.asarray(present.X, np.float64)
+        with explaining_not_finite(present):
+            return Features.of(X, scaling), present
 
     def _fit_models(
         self, design: MemoryDesign, problem_of: Callable[[int], PenalisedProblem], count: int

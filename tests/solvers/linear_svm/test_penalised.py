@@ -8,7 +8,6 @@ from tests.solvers.linear_svm import naive
 from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.features import Features
 from truefit.solvers.linear_svm.penalised import ROUTES, PenalisedProblem, solve
-from truefit.solvers.points import Points
 from truefit.solvers.result import Status
 
 TEXT = {"rows": 60, "columns": 1100, "density": 0.02}
@@ -39,7 +38,7 @@ def optimum(X, program, squared, scaling):
 
 
 def solved(X, program, squared, scaling):
-    features = Features(Points.of(X), scaling)
+    features = Features.of(X, scaling)
     epsilon = program.epsilon or None
     return solve(PenalisedProblem(features, program.targets, program.costs, epsilon, squared))
 

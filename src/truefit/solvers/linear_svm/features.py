@@ -9,11 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from truefit.compute.compile import Array
-from truefit.compute.matrices import Matrix, dense, is_sparse
+from truefit.compute.matrices import Matrix, NotFiniteError, dense, is_sparse
 from truefit.solvers.linear_svm.coordinate_ascent import shrinkage
 from truefit.solvers.linear_svm.products import sparse_is_cheaper
 from truefit.solvers.points import Points, to_csr
 
+_OFFSET = 5  # squares about zero over those about the mean: a mean of two standard deviations
 _LEAST_AXIS = 1e-14  # of the largest sum of squares; an axis with less holds only rounding
 
 
@@ -27,7 +28,18 @@ class Rotation(NamedTuple):
 @dataclass(frozen=True)
 class Features:
     points: Points
+    squares: Array  # the sum of each column's, about zero, since a penalised intercept is no mean
     intercept_scaling: float
+
+    @classmethod
+    def of(cls, X: Matrix, intercept_scaling: float) -> "Features":
+        """Raises `NotFiniteError` unless the squares are finite."""
+        points = Points.of(X)
+        with np.errstate(over="ignore"):
+            squares = points.squares + X.shape[0] * points.means**2
+            if not squares.sum() < np.inf:
+                raise NotFiniteError
+        return cls(points, squares, intercept_scaling)
 
     @property
     def X(self) -> Matrix:
@@ -43,15 +55,14 @@ class Features:
 
     @cached_property
     def factors(self) -> Array | None:
-        """No mean can be taken out of a column, since the intercept is penalised."""
-        return shrinkage(self.points.squares + self.X.shape[0] * self.points.means**2)
+        return shrinkage(self.squares)
 
     @cached_property
     def offset_columns(self) -> Array:
         """Heavy ones that lie far from zero, as a year does, and so nearly repeat the constant."""
         if self.factors is None:
             return np.empty(0, np.intp)
-        far = self.X.shape[0] * self.points.means**2 > 4 * self.points.squares
+        far = self.squares > _OFFSET * self.points.squares
         return np.flatnonzero(far & (self.factors < 1))
 
     @cached_property
@@ -70,7 +81,7 @@ class Features:
             theta[heavy] = axes @ weights[len(light) :]
             return theta[:-1], self.intercept_scaling * theta[-1]
 
-        return Rotation(Features(Points.of(rotated), 0.0), restore)
+        return Rotation(Features.of(rotated, 0.0), restore)
 
     @cached_property
     def row_space(self) -> Rotation:
@@ -78,14 +89,14 @@ class Features:
         X = self.by_rows
         squares, vectors = np.linalg.eigh(X @ X.T)
         kept = squares >= _LEAST_AXIS * squares[-1]
-        lengths = np.sqrt(squares[kept])
+        lengths = np.sqrt(np.maximum(squares[kept], np.finfo(float).tiny))
         scores = np.ascontiguousarray(vectors[:, kept] * lengths)
         mixtures = vectors[:, kept] / lengths  # of the rows, that the axes are
 
         def restore(weights: Array, intercept: float) -> tuple[Array, float]:
             return mixtures @ weights @ X, intercept
 
-        return Rotation(Features(Points.of(scores), self.intercept_scaling), restore)
+        return Rotation(Features.of(scores, self.intercept_scaling), restore)
 
     @cached_property
     def with_constant(self) -> Matrix:
