@@ -4,11 +4,13 @@ It needs a process in which nothing else has run. A function counts as used whet
 or loaded, so a warm cache hides nothing.
 """
 
+import gc
 import importlib
 import inspect
 import sys
 import warnings
 from pathlib import Path
+from types import FunctionType
 
 import numpy as np
 import pandas as pd
@@ -31,18 +33,28 @@ def compiled_functions():
                     yield value
 
 
-def with_callees(dispatchers):
-    """As Python functions. A callee's code is part of its caller's, and is not loaded apart."""
-    functions = [dispatcher.py_func for dispatcher in dispatchers]
-    for function in functions:
-        names = function.__code__.co_names
-        named = [function.__globals__.get(name) for name in names]
-        named += [vars(m).get(name) for m in filter(inspect.ismodule, named) for name in names]
-        for callee in (getattr(value, "py_func", value) for value in named):
-            ours = inspect.isfunction(callee) and callee.__module__.startswith("truefit.")
-            if ours and callee not in functions:
-                functions.append(callee)
-    return functions
+def named_in(function):
+    """The globals that it mentions, with the attributes of those that are modules."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    names = {name for code in codes for name in code.co_names}
+    values = [function.__globals__.get(name) for name in names]
+    return values + [vars(m).get(name) for m in filter(inspect.ismodule, values) for name in names]
+
+
+def is_ours(value):
+    return type(value) is FunctionType and str(value.__module__).startswith("truefit.")
+
+
+def called_from_python(dispatchers):
+    """The others' code is part of their callers', and is not loaded apart."""
+    in_compiled_code = [dispatcher.py_func for dispatcher in dispatchers]
+    for function in in_compiled_code:
+        callees = (getattr(value, "py_func", value) for value in named_in(function))
+        in_compiled_code += set(filter(is_ours, callees)).difference(in_compiled_code)
+    plain = set(filter(is_ours, gc.get_objects())).difference(in_compiled_code)
+    return {value for each in plain for value in named_in(each) if isinstance(value, Dispatcher)}
 
 
 def read_only(array):
@@ -66,13 +78,21 @@ def other_inputs():
     yield sparse.csc_array(X.astype(np.float32)), read_only(y.copy()), weights
 
 
+def with_other_numbers(model):
+    """An integer or a float32 in place of each float, as users also pass them."""
+    floats = {name: value for name, value in model.get_params().items() if type(value) is float}
+    return model.set_params(
+        **{name: int(x) if x.is_integer() else np.float32(x) for name, x in floats.items()}
+    )
+
+
 def use_every_estimator():
     packages = [truefit.additive, truefit.linear_model, truefit.svm]
     named = [getattr(package, name) for package in packages for name in package.__all__]
     kinds = [kind for kind in named if inspect.isclass(kind) and issubclass(kind, BaseEstimator)]
     for kind in (kind for kind in kinds if kind.__module__.startswith("truefit.")):
         for X, y, weights in other_inputs():
-            model = kind()
+            model = with_other_numbers(kind())
             if sparse.issparse(X) and not model.__sklearn_tags__().input_tags.sparse:
                 continue
             target = y > 1 if is_classifier(model) else y
@@ -102,11 +122,11 @@ if __name__ == "__main__":
     for rehearse in REHEARSALS.values():
         rehearse()
     rehearsed = {dispatcher: dispatcher.signatures for dispatcher in compiled_functions()}
-    reached = with_callees(filter(rehearsed.get, rehearsed))
+    entries = called_from_python(rehearsed)
     use_every_estimator()
     use_every_metric()
     for dispatcher, signatures in rehearsed.items():
-        if dispatcher.py_func not in reached:
+        if dispatcher in entries and not signatures:
             report("never reached", dispatcher.py_func)
         for signature in dispatcher.signatures[len(signatures) :]:
             report("never given these types", dispatcher.py_func, signature)

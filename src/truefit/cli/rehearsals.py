@@ -30,6 +30,7 @@ from truefit.linear_model import (
     Ridge,
     RidgeCV,
     TweedieRegressor,
+    lasso_path,
 )
 from truefit.metrics.tally import KEY_TYPES
 from truefit.model import fit
@@ -116,8 +117,9 @@ def _linear_svms() -> None:
     _rehearse(
         _small(hinge, SVR(kernel="linear"), LinearSVC(), LinearSVC(penalty="l1"), LinearSVR()),
         Case([SVC(kernel="linear", C=1e9)]),
-        Case([hinge, LinearSVC(), LinearSVR()], (100, 600)),
-        Case([hinge, LinearSVC()], (20_000, 64)),
+        Case([hinge, LinearSVC(), LinearSVC(penalty="l1"), LinearSVR()], (100, 600)),
+        Case([hinge, LinearSVC()], (5000, 70)),
+        Case([hinge], (1100, 520), [_float64]),
     )
 
 
@@ -141,6 +143,7 @@ def _generalised_models() -> None:
         Case([*logistic, *lassos], (4000, 20)),
         Case([*logistic, *lassos], (100, 600)),
     )
+    lasso_path(np.eye(3), np.eye(3))  # several targets have a solver of their own
 
 
 def _additive_models() -> None:

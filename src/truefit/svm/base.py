@@ -96,7 +96,8 @@ class SupportVectorMachine(Twinned, FittedSVM):
 
     @property
     def _settings(self) -> Settings:
-        return Settings(self.tol, self.max_iter, bool(self.shrinking), self.cache_size * 2**20)
+        memory = self.cache_size * 2**20
+        return Settings(float(self.tol), int(self.max_iter), bool(self.shrinking), memory)
 
     @contextmanager
     def _training(
