@@ -127,6 +127,16 @@ def test_a_trend_in_time_extrapolates(as_dates, rng):
     np.testing.assert_allclose(model.predict(X[200:]), [300, 850], rtol=0.03)
 
 
+def test_a_date_brings_its_weekly_and_daily_cycles(rng):
+    X = pd.DataFrame({"time": pd.date_range("2024-01-03", periods=1000, freq="h")})
+    means = np.cos(X.time.dt.hour / 4) + 2 * (X.time.dt.day_of_week == 5)
+    model = AdditiveRegressor(False).fit(X[:800], means[:800] + rng.normal(size=800) / 4)
+    assert model.score(X[800:], means[800:]) > 0.98
+    assert model.effect("time", "week").effect.idxmax() == 5
+    with pytest.raises(ValueError, match="no cycle 'year'"):
+        model.effect("time", "year")
+
+
 def test_a_curve_that_wanders_is_extrapolated_at_less_than_its_slope():
     days = np.arange(300.0)
     y = days / 300 - 2 * np.cos(2 * np.pi * days / 300)
@@ -175,11 +185,26 @@ def test_words_are_fitted_as_well_as_by_a_tuned_logistic_regression(rng):
     assert loss(AdditiveClassifier()) < 1.03 * min(loss(LogisticRegression(C=C)) for C in (1, 3, 9))
 
 
-def test_a_frames_sparse_columns_are_linear_terms(rng):
-    word = (rng.random(300) < 0.2) * 1.0
-    X = pd.DataFrame({"word": pd.arrays.SparseArray(word, fill_value=0), "x": rng.random(300)})
-    model = AdditiveRegressor().fit(X, X.x - 2 * word)
-    assert model.effect("word").effect[1] == pytest.approx(-2, abs=1e-3)
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_measurement_among_sparse_columns_gets_a_curve_and_a_word_a_slope(as_frame, rng):
+    words = (rng.random((2000, 150)) < 0.1) * 1.0
+    words[:, 1] *= rng.uniform(0, 1e5, 2000)
+    income = rng.uniform(-1e5, 1e5, 2000)
+    y = (income / 1e5) ** 2 - 2 * words[:, 0] + words[:, 1] / 1e5
+    X = sparse.csr_array(np.c_[words, income])
+    if as_frame:
+        X = pd.DataFrame(X.toarray()).astype(pd.SparseDtype(float, 0))
+    model = AdditiveRegressor(False).fit(X, y + rng.normal(size=2000) / 20)
+    assert r2_score(y, model.predict(X)) > 0.998
+    assert model.effect(0).effect[1] == pytest.approx(-2, abs=0.02)
+
+
+def test_a_narrow_sparse_matrix_gives_the_model_of_its_array(rng):
+    X = rng.integers(4, size=(200, 3)) * (rng.random((200, 3)) < 0.4)
+    model = AdditiveRegressor(categorical_features=[2])
+    expected = model.fit(X, X.prod(axis=1) + X[:, 0]).predict(X)
+    model.fit(sparse.csr_matrix(X), X.prod(axis=1) + X[:, 0])
+    np.testing.assert_array_equal(model.predict(sparse.coo_array(X)), expected)
 
 
 def test_only_the_ratios_of_weights_count(rng):

@@ -71,7 +71,7 @@ def test_repeated_measurements_do_not_flatter_the_curves():
     y = (2 * X[:, 0] + rng.normal(size=80))[groups] + rng.normal(size=400) / 1000
     fit = fit_additive(Features(X[groups]), y, categorical=np.zeros(4, bool), groups=groups)
     assert fit.stage is Stage.LINEAR
-    assert fit.scores[Stage.CURVES].loss > 1
+    assert fit.scores[Stage.CURVES].loss > np.var(y - 2 * X[groups, 0])  # the truth's own
 
 
 def test_groups_stay_together_and_time_holds_out_the_last_rows():

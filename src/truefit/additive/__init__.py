@@ -1,9 +1,12 @@
 """The table model: a curve for each column, plus interactions."""
 
+from typing import TYPE_CHECKING
+
 from truefit.lazy import on_first_use
 
-_HOMES = {"AdditiveClassifier": ".estimators", "AdditiveRegressor": ".estimators"}
+__all__ = ["AdditiveClassifier", "AdditiveRegressor"]
 
-__all__ = list(_HOMES)
-
-__getattr__ = on_first_use(__name__, _HOMES)
+if TYPE_CHECKING:
+    from truefit.additive.estimators import AdditiveClassifier, AdditiveRegressor
+else:
+    __getattr__ = on_first_use(__name__, dict.fromkeys(__all__, ".estimators"))

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from truefit.additive.bases import knot_positions
 from truefit.additive.curves import Knots, Places
-from truefit.additive.terms import knot_positions
 from truefit.compute.compile import Array
 
 TOP = 255  # the highest code

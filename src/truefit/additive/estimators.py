@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_random_state
 
 from truefit.additive.choice import Stage
 from truefit.additive.curves import Features
-from truefit.additive.fitting import fit_additive
+from truefit.additive.fitting import AdditiveFit, fit_additive
 from truefit.additive.frames import Encoding, Table, read_table
 from truefit.additive.model import AdditiveModel
 from truefit.additive.smooths import LOG_POWER
@@ -57,7 +57,7 @@ _PASSAGES = {
         """,
     "X": """
         X : array, frame or sparse matrix of shape (rows, columns)
-            Numbers, dates and categories, with any gaps. Sparse columns are plain linear terms.
+            Numbers, dates and categories, with any gaps. Words and other sparse columns are linear.
         """,
     "fit": """
         y : array-like of shape (rows,)
@@ -86,15 +86,15 @@ class _Additive(Pickled):
 
     def _fit(
         self, X: Table, y: Array, weights: Array | None, classes: int, power: float | None
-    ) -> None:
+    ) -> AdditiveFit:
         named = [] if self.categorical_features is None else self.categorical_features
         self._encoding = encoding = Encoding.learn(X, [self._position(c) for c in named])
         fit = fit_additive(
             encoding.encode(X),
             y,
             weights,
-            categorical=np.isin(encoding.dense, list(encoding.levels)),
-            trends=np.isin(encoding.dense, encoding.dates),
+            categorical=encoding.mark(encoding.levels),
+            trends=encoding.mark(encoding.dates),
             classes=classes,
             stages=_STAGES[self.interactions],
             power=power,
@@ -103,6 +103,7 @@ class _Additive(Pickled):
         self._model = fit.model
         self.stage_ = fit.stage.value
         self.stage_scores_ = {stage.value: score._asdict() for stage, score in fit.scores.items()}
+        return fit
 
     @property
     def _names(self) -> list[str | int]:
@@ -120,13 +121,16 @@ class _Additive(Pickled):
         require_fitted(self, "_model")
         return self._encoding.encode(read_table(self, X, reset=False))
 
-    def effect(self, column: str | int) -> pd.DataFrame:
+    def effect(self, column: str | int, cycle: str | None = None) -> pd.DataFrame:
         """A column's own part of the linear predictor, which averages zero over the training rows.
 
         Parameters
         ----------
         column : str or int
             Its name or position.
+        cycle : {"year", "week", "day"}, optional
+            For a date, the part that repeats so, by the days since the cycle began. Without it,
+            the trend.
 
         Returns
         -------
@@ -139,15 +143,17 @@ class _Additive(Pickled):
         j = self._position(column)
         encoding = self._encoding
         outputs = vars(self)["classes_"] if len(self._model.intercepts) > 1 else ["effect"]
+        if cycle is not None and (j, cycle) not in encoding.cycles:
+            raise ValueError(f"The model has no cycle {cycle!r} in column {column!r}.")
         if j not in encoding.dense:
             at = j - int(np.searchsorted(encoding.dense, j))
             return pd.DataFrame(self._model.sparse_coef[[at]], [1], outputs)
-        points, values, other = self._model.effect(encoding.dense.index(j))
+        points, values, other = self._model.effect(encoding.sources.index((j, cycle)))
         if j in encoding.levels:
             levels = list(encoding.levels[j])
             return pd.DataFrame(values, [levels[int(code)] for code in points], outputs)
         index = np.append(points, np.nan)
-        if j in encoding.dates:
+        if j in encoding.dates and cycle is None:
             index = pd.Index((index * 86_400).round().astype("datetime64[s]"))
         return pd.DataFrame(np.vstack([values, other]), index, outputs)
 
@@ -168,7 +174,8 @@ class _Additive(Pickled):
             joint part of the linear predictor. It is empty for a model without interactions.
         """
         features = self._features(X)
-        names = [self._names[j] for j in self._encoding.dense]
+        own = self._names
+        names = [f"{own[j]} ({cycle})" if cycle else own[j] for j, cycle in self._encoding.sources]
         pairs = self._model.strongest_pairs(features, count)
         rows = [(names[pair.first], names[pair.second], pair.strength) for pair in pairs]
         return pd.DataFrame(rows, columns=["first", "second", "strength"])
@@ -209,6 +216,8 @@ class AdditiveRegressor(Regressor, _Additive):
     ----------
     link_ : {"identity", "log"}
         The link that was used.
+    wild_rows_ : ndarray of int
+        The positions of any rows that were left out, since their targets are far from all others.
     {attributes}
 
     Examples
@@ -250,8 +259,9 @@ class AdditiveRegressor(Regressor, _Additive):
         rows = table.shape[0]
         targets = read_numbers(self, y, rows)
         require_finite(targets, "y")
-        self._fit(table, targets, read_weights(sample_weight, rows), 0, _POWERS[self.link])
-        self.link_ = self._model.link.value
+        fit = self._fit(table, targets, read_weights(sample_weight, rows), 0, _POWERS[self.link])
+        self.link_ = fit.model.link.value
+        self.wild_rows_ = fit.wild
         return self
 
     @documented(_PASSAGES)

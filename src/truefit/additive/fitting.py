@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from truefit.additive.choice import HeldOut, Stage, StageScore, compare_stages, 
 from truefit.additive.curves import Features, Knots
 from truefit.additive.link import NO_CEILING, Link, Target
 from truefit.additive.model import AdditiveModel
-from truefit.additive.rows import gather_sample
-from truefit.additive.smooths import fit_smooths, targets_to_try
+from truefit.additive.rows import Sample, gather_sample
+from truefit.additive.smooths import Fits, fit_smooths, targets_to_try
+from truefit.additive.subjects import find_subjects
 from truefit.additive.terms import SlotTerms
 from truefit.additive.tuning import fit_interactions
+from truefit.additive.wild import wild_rows
 from truefit.compute.compile import Array
 from truefit.compute.threads import serial_blas
 from truefit.solvers.additive.smoothing import Smooth
@@ -26,6 +29,7 @@ class AdditiveFit:
     target: Target
     terms: SlotTerms
     smooth: Smooth  # of the terms: the model without its interactions
+    wild: Array  # the rows that were left out for their targets
 
     @property
     def scores(self) -> dict[Stage, StageScore]:
@@ -34,6 +38,15 @@ class AdditiveFit:
     @property
     def power(self) -> float:
         return self.target.power
+
+
+class _Curves(NamedTuple):
+    sample: Sample
+    terms: SlotTerms
+    folds: list[Array]
+    target: Target
+    whole: Fits
+    fold_fits: list[Fits]
 
 
 def fit_additive(
@@ -64,19 +77,26 @@ def fit_additive(
     categorical = np.asarray(categorical, bool)
     given = np.zeros_like(categorical) if trends is None else np.asarray(trends, bool)
     trends = (given | _in_order(features.dense)) & ~categorical
-    sample = gather_sample(features, y, weights, groups, ordered, rng)
     stages = sorted(stages, key=list(Stage).index)
-    with serial_blas():
-        knots = Knots.learn(sample.features.dense, sample.weights, categorical, trends)
-        terms = SlotTerms.of(knots, sample.features, sample.weights)
-        nested = {Stage.LINEAR: terms.without_curves()}
-        if stages != [Stage.LINEAR]:
-            nested[Stage.CURVES] = terms
+
+    def fit_curves(weights: Array) -> _Curves:
+        sample = gather_sample(features, y, weights, groups, ordered, rng)
+        X = sample.features.dense
+        knots = Knots.learn(X, sample.weights, categorical, trends)
+        subjects = find_subjects(X, categorical, np.random.default_rng(seed))
+        terms = SlotTerms.of(knots, sample.features, sample.weights, subjects)
         folds = [] if stages in ([Stage.LINEAR], [Stage.CURVES]) else sample.folds
         targets = targets_to_try(sample, classes, power)
-        target, whole, fold_fits = fit_smooths(nested, sample, targets, folds)
+        return _Curves(sample, terms, folds, *fit_smooths(terms, stages, sample, targets, folds))
+
+    with serial_blas():
+        found = fit_curves(weights)
+        is_wild = np.zeros(len(y), bool) if classes else _is_wild(found)
+        if is_wild.any():
+            found = fit_curves(np.where(is_wild, 0, weights))
+        sample, terms, folds, target, whole, fold_fits = found
         etas = {}
-        for stage in nested if folds else ():
+        for stage in whole if folds else ():
             etas[stage] = held_out_part([fits[stage].eta for fits in fold_fits], folds)
         interactions = None
         if len(sample.y) < len(categorical) and Stage.CURVES in etas and len(stages) > 1:
@@ -92,13 +112,21 @@ def fit_additive(
     if folds and len(stages) > 1:
         held_out = compare_stages(sample, target, {stage: etas[stage] for stage in stages})
         stage = held_out.suggested if choose is None else choose(held_out)
-    base = Stage.LINEAR if stage is Stage.LINEAR else Stage.CURVES
-    model = _curves_model(nested[base], target, whole[base])
+    base = whole[Stage.LINEAR if stage is Stage.LINEAR else Stage.CURVES]
+    model = _curves_model(base.terms, target, base.smooth)
     if target.link is Link.LOG:
         model = _with_room_for_trends(model, trends)
     if stage is Stage.INTERACTIONS:
         model = replace(model, interactions=interactions)
-    return AdditiveFit(model, stage, held_out, target, nested[base], whole[base])
+    return AdditiveFit(
+        model, stage, held_out, target, base.terms, base.smooth, np.flatnonzero(is_wild)
+    )
+
+
+def _is_wild(found: _Curves) -> Array:
+    """For each of the caller's rows."""
+    *_, fit = found.whole.values()
+    return np.isin(found.sample.places, wild_rows(found.sample, found.target, fit))
 
 
 def _in_order(X: Array) -> Array:

@@ -40,14 +40,14 @@ def gather_sample(
     """
     present = np.flatnonzero(weights)
     y = y[present]
-    prints = _ranks(_fingerprints(features, rng)[present])
+    prints = ranks(fingerprints(features, rng)[present])
     distinct = prints.max() + 1
     if _are_replicates(prints, features.dense[present], y):
         prints = rng.permutation(len(prints))
     if ordered:
         units = np.arange(len(y))[::-1] * _FOLDS // len(y)
     elif groups is not None:
-        units = rng.permutation(len(y))[_ranks(groups[present])]
+        units = rng.permutation(len(y))[ranks(groups[present])]
     else:
         units = prints
     order = np.lexsort((y, units, prints))
@@ -57,7 +57,7 @@ def gather_sample(
     places[present[order]] = np.cumsum(is_first) - 1
     merged = np.bincount(places[present], weights[present] / weights.max())
     kept = order[is_first]
-    folds = _folds(_ranks(units[kept]))[: 1 if ordered else None]
+    folds = _folds(ranks(units[kept]))[: 1 if ordered else None]
     has_repeats = bool(distinct < _MOSTLY_DISTINCT * len(kept))
     return Sample(
         features.take(present[kept]), y[kept], merged / merged.mean(), folds, places, has_repeats
@@ -72,21 +72,21 @@ def _are_replicates(prints: Array, X: Array, y: Array) -> bool:
     distinct = prints.max() + 1
     if distinct * _MOST_COPIES >= len(y):
         return False
-    outcomes = _ranks(prints * len(y) + _ranks(y)).max() + 1
+    outcomes = ranks(prints * len(y) + ranks(y)).max() + 1
     if distinct < _FEW_CASES or outcomes > _MOST_TARGETS * distinct:
         return True
     rng = np.random.default_rng(0)
     left, right = np.array_split(X, 2, axis=1)
     shuffled = Features(np.hstack([left, rng.permutation(right)]))
-    return bool(len(np.unique(_fingerprints(shuffled, rng))) <= _MOST_COPIES * distinct)
+    return bool(len(np.unique(fingerprints(shuffled, rng))) <= _MOST_COPIES * distinct)
 
 
-def _ranks(values: Array) -> Array:
+def ranks(values: Array) -> Array:
     """Equal values share one, and none is skipped."""
     return np.unique(values, return_inverse=True)[1]
 
 
-def _fingerprints(features: Features, rng: np.random.Generator) -> Array:
+def fingerprints(features: Features, rng: np.random.Generator) -> Array:
     """A random number for each row, the same for rows that are equal."""
     prints = np.zeros(len(features.dense), np.uint64)
     columns = list(features.dense.T)

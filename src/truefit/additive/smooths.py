@@ -1,12 +1,14 @@
 """Fit the lines and the curves: under the better link, to all rows and without each fold."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from truefit.additive.choice import Stage
-from truefit.additive.link import Target
+from truefit.additive.leaders import find_leaders
+from truefit.additive.link import Link, Target
 from truefit.additive.rows import Sample
 from truefit.additive.terms import Kind, SlotTerms
 from truefit.compute.compile import Array
@@ -21,7 +23,26 @@ _MOST_EASINGS = 10
 _HEADROOM = 1.25  # over the greatest y; several large cells in one row would multiply far past it
 _LOG_MARGIN = 0.99  # the share of the identity link's error that the log link must beat
 
-Fits = dict[Stage, Smooth]
+
+@dataclass(frozen=True)
+class CurveFit:
+    """The fits of a short table's folds differ in their terms."""
+
+    terms: SlotTerms
+    smooth: Smooth
+
+    @property
+    def eta(self) -> Array:
+        return self.smooth.eta
+
+    @property
+    def values(self) -> Array:
+        """Of the slots."""
+        return self.terms.parts(self.smooth.theta)[1]
+
+
+Fits = dict[Stage, CurveFit]
+Nested = dict[Stage, SlotTerms]
 
 
 def targets_to_try(sample: Sample, classes: int, power: float | None) -> list[Target]:
@@ -47,31 +68,51 @@ def targets_to_try(sample: Sample, classes: int, power: float | None) -> list[Ta
 
 
 def fit_smooths(
-    nested: dict[Stage, SlotTerms], sample: Sample, targets: list[Target], folds: list[Array]
+    terms: SlotTerms,
+    stages: Sequence[Stage],
+    sample: Sample,
+    targets: list[Target],
+    folds: list[Array],
 ) -> tuple[Target, Fits, list[Fits]]:
     """The best target, its fits to all rows, and those without each fold."""
-    target, whole = _fit_best_link(nested, sample, targets)
-    lines = nested[Stage.LINEAR]
+    nest = partial(_nest, terms, stages)
+    tried = parallel_map(lambda each: _fit_nested(nest(each), {}, {}, each.response), targets)
+    best = _better_link(tried, sample, targets)
+    target = targets[best]
+    whole = tried[best]
+    nested = {stage: fit.terms for stage, fit in whole.items()}
     # Curves may pass through rows that repeat, and a fold that starts there would recall its own.
-    starts = whole if lines.is_long and not sample.has_repeats else {}
+    starts = whole if terms.is_long and not sample.has_repeats else {}
     fixed: dict[int, float] = {}
     if sample.features.sparse is not None and sample.folds:
-        fixed = _tune_sparse_penalty(lines, target.response, sample.folds[0])
+        *_, fullest = nested.values()
+        fixed = _tune_sparse_penalty(fullest, target.response, sample.folds[0])
         whole = _fit_nested(nested, fixed, whole, target.response)
         starts = {}  # rare words would still recall the held-out rows when the steps stop
-    responses = map(target.response.without, folds)
-    return target, whole, parallel_map(partial(_fit_nested, nested, fixed, starts), responses)
+
+    def fit_fold(fold: Array) -> Fits:
+        own = replace(target, response=target.response.without(fold))
+        return _fit_nested(nested if terms.is_long else nest(own), fixed, starts, own.response)
+
+    return target, whole, parallel_map(fit_fold, folds)
 
 
-def _fit_nested(
-    nested: dict[Stage, SlotTerms],
-    fixed: dict[int, float],
-    starts: Fits,
-    response: Response,
-) -> Fits:
+def _nest(terms: SlotTerms, stages: Sequence[Stage], target: Target) -> Nested:
+    """The terms of the lines and, unless those are all that is asked for, of the curves."""
+    if target.link is Link.LOG:
+        terms = terms.unskewed
+    if not terms.is_long:
+        terms = terms.led_by(*find_leaders(terms, target.response))
+    lines = {Stage.LINEAR: terms.without_curves()}
+    return lines if stages == [Stage.LINEAR] else lines | {Stage.CURVES: terms}
+
+
+def _fit_nested(nested: Nested, fixed: dict[int, float], starts: Fits, response: Response) -> Fits:
     fits: Fits = {}
     for stage, terms in nested.items():
-        fits[stage] = smooth(terms, response, starts.get(stage, fits.get(Stage.LINEAR)), fixed)
+        start = starts.get(stage, fits.get(Stage.LINEAR))
+        found = smooth(terms, response, start.smooth if start else None, fixed)
+        fits[stage] = CurveFit(terms, found)
     return fits
 
 
@@ -89,14 +130,11 @@ def _tune_sparse_penalty(terms: SlotTerms, response: Response, fold: Array) -> d
     return {group: fit.penalties[group]}
 
 
-def _fit_best_link(
-    nested: dict[Stage, SlotTerms], sample: Sample, targets: list[Target]
-) -> tuple[Target, Fits]:
+def _better_link(fitted: list[Fits], sample: Sample, targets: list[Target]) -> int:
     """By generalised cross-validation, with each squared error taken over the row's mean."""
-    fitted = parallel_map(lambda target: _fit_nested(nested, {}, {}, target.response), targets)
     if len(targets) == 1:
-        return targets[0], fitted[0]
-    fits = [list(each.values())[-1] for each in fitted]
+        return 0
+    fits = [list(each.values())[-1].smooth for each in fitted]
     means = [target.means(fit.eta) for target, fit in zip(targets, fits, strict=True)]
     unit = targets[0].shift
     weights = sample.weights / (means[1] / unit + 0.1)
@@ -104,5 +142,4 @@ def _fit_best_link(
         weights @ ((mean - sample.y) / unit) ** 2 / max(1 - fit.edf / len(weights), 0.1) ** 2
         for mean, fit in zip(means, fits, strict=True)
     )
-    best = 1 if log_error < _LOG_MARGIN * identity_error else 0
-    return targets[best], fitted[best]
+    return 1 if log_error < _LOG_MARGIN * identity_error else 0

@@ -14,13 +14,18 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from truefit.additive.bases import curve_basis, line_basis, principal_axes, unskewed
 from truefit.additive.curves import Features, Knots, Places
+from truefit.additive.subjects import Subjects
 from truefit.compute.compile import Array
 from truefit.compute.matrices import SparseMatrix
+from truefit.solvers.additive.smoothing import Clusters
 
 _CHANCE_SLOPE = 1.5  # a random walk's variance along its fitted line, over that about the line
 _LONG = 15  # rows for each column
-_NEGLIGIBLE = 1e-12  # of the largest eigenvalue
+_SIMPLE_WAVES = 2  # the smoothest of a curve's basis
+_SHARED = -1  # the owner of a group that several columns make up
+_LARGE_VALUES = 3.0  # in a sparse feature, over those in the usual one
 
 
 class Kind(IntEnum):
@@ -29,7 +34,9 @@ class Kind(IntEnum):
     GAPS = 2
     SPARSE = 3
     LEVELS = 4
-    CURVE = 5
+    SLOPE = 5  # of one leading column
+    CURVE = 6
+    OTHER_CURVES = 7  # of all but the leading columns
 
 
 @dataclass(frozen=True)
@@ -44,32 +51,62 @@ class SlotTerms:
     basis: SparseMatrix  # B
     groups: Array
     kinds: Array
+    owners: Array  # the column of each group
+    subjects: Subjects | None
+    weights: Array
 
     @classmethod
-    def of(cls, knots: Knots, features: Features, weights: Array) -> Self:
+    def of(
+        cls, knots: Knots, features: Features, weights: Array, subjects: Subjects | None = None
+    ) -> Self:
         places = knots.locate(features.dense)
         hats = slot_matrix(knots, places, features)
+        return cls._along(knots.points, knots, places, hats, weights, subjects)
+
+    @cached_property
+    def unskewed(self) -> Self:
+        """With the lines of skewed numbers in their logarithms: power laws, under the log link."""
+        points = self.knots.points.copy()
+        for span in map(self.knots.span, self.knots.numbers):
+            points[span] = unskewed(points[span], self.masses[span])
+        if np.array_equal(points, self.knots.points):
+            return self
+        return self._along(points, self.knots, self.places, self.hats, self.weights, self.subjects)
+
+    @classmethod
+    def _along(
+        cls,
+        points: Array,
+        knots: Knots,
+        places: Places,
+        hats: SparseMatrix,
+        weights: Array,
+        subjects: Subjects | None,
+    ) -> Self:
+        """The lines are straight in `points`, which stand for the knots."""
         slots = len(knots.points)
         width = hats.shape[1]
         masses = hats.T @ weights
         numbers = knots.numbers
-        lines = {j: _line(knots.points[knots.span(j)], masses[knots.span(j)]) for j in numbers}
-        line_basis = _stack([(knots.starts[j], lines[j][:, None]) for j in numbers], width)
-        standardised = (hats @ line_basis).toarray()
-        rotation = _principal_axes(standardised * np.sqrt(weights)[:, None])
+        lines = {j: line_basis(points[knots.span(j)], masses[knots.span(j)]) for j in numbers}
+        all_lines = _stack([(knots.starts[j], lines[j][:, None]) for j in numbers], width)
+        standardised = (hats @ all_lines).toarray()
+        rotation = principal_axes(standardised * np.sqrt(weights)[:, None])
 
         gaps = np.array([knots.span(j).stop for j in numbers], np.intp)
         plain = [(Kind.GAPS, gaps[masses[gaps] > 0]), (Kind.SPARSE, np.arange(slots, width))]
         for j in np.flatnonzero(knots.categorical):
             plain.append((Kind.LEVELS, np.arange(*knots.starts[j : j + 2])))
-        identity = sparse.eye_array(width, format="csc")
-        indicators = identity[:, np.concatenate([chosen for _, chosen in plain])]
-        curves = [(knots.starts[j], _curve(lines[j], masses[knots.span(j)])) for j in numbers]
+        units = sparse.diags_array(np.r_[np.ones(slots), _scales(hats[:, slots:])], format="csc")
+        indicators = units[:, np.concatenate([chosen for _, chosen in plain])]
+        curves = [(knots.starts[j], curve_basis(lines[j], masses[knots.span(j)])) for j in numbers]
 
         kinds = [Kind.INTERCEPT, Kind.LINES, *(kind for kind, _ in plain)]
         kinds += [Kind.CURVE] * len(curves)
         sizes = [1, rotation.shape[1], *(len(chosen) for _, chosen in plain)]
         sizes += [block.shape[1] for _, block in curves]
+        categories = np.flatnonzero(knots.categorical)
+        owners = np.array([*[_SHARED] * Kind.LEVELS, *categories, *numbers])
         basis = sparse.hstack([indicators, _stack(curves, width)], format="csc")
         groups = np.repeat(np.arange(len(sizes)), sizes)
         principal = standardised @ rotation
@@ -78,21 +115,61 @@ class SlotTerms:
             places,
             masses[:slots],
             hats,
-            line_basis,
+            all_lines,
             rotation,
             principal,
             basis,
             groups,
             np.array(kinds),
+            owners,
+            subjects,
+            weights,
         )
 
     def without_curves(self) -> Self:
         """Its numbers' slots lose their entries in H, which then costs less to apply."""
-        kinds = self.kinds[self.kinds != Kind.CURVE]
+        kinds = self.kinds[self.kinds < Kind.CURVE]
         groups = self.groups[self.groups < len(kinds)]
         basis = self.basis[:, : len(groups) - self._split]
         hats = self.hats @ sparse.diags_array(np.sign(abs(basis).sum(axis=1)))
-        return replace(self, hats=hats, basis=basis, groups=groups, kinds=kinds)
+        owners = self.owners[: len(kinds)]
+        return replace(self, hats=hats, basis=basis, groups=groups, kinds=kinds, owners=owners)
+
+    def simple_shapes(self) -> tuple[SparseMatrix, Array]:
+        """Each line and the smoothest of each curve, at the slots, and which number each is of."""
+        groups = self.groups[self._split :]
+        to_end = np.searchsorted(groups, groups, side="right") - np.arange(len(groups))
+        simple = np.flatnonzero((self.kinds[groups] == Kind.CURVE) & (to_end <= _SIMPLE_WAVES))
+        first = len(self.kinds) - self.lines.shape[1]
+        shapes = sparse.hstack([self.lines, self.basis[:, simple]], format="csc")
+        return shapes, np.r_[np.arange(self.lines.shape[1]), groups[simple] - first]
+
+    def led_by(self, sloped: Array, leaders: Array) -> Self:
+        """`sloped` numbers get a second slope. All but the leaders' curves share a penalty."""
+        first = len(self.kinds) - self.lines.shape[1]  # of the curves' groups
+        count = len(sloped)
+        renumbered = np.full(self.lines.shape[1], first + count + len(leaders))
+        renumbered[leaders] = first + count + np.arange(len(leaders))
+        plain, curves = np.split(self.groups, [np.searchsorted(self.groups, first)])
+        at = len(plain) - self._split
+        blocks = [self.basis[:, :at], self.lines[:, sloped], self.basis[:, at:]]
+        kinds = np.repeat([Kind.SLOPE, Kind.CURVE, Kind.OTHER_CURVES], [count, len(leaders), 1])
+        columns = self.owners[first + np.r_[sloped, leaders]]
+        return replace(
+            self,
+            basis=sparse.hstack(blocks, format="csc"),
+            groups=np.r_[plain, first + np.arange(count), renumbered[curves - first]],
+            kinds=np.r_[self.kinds[:first], kinds],
+            owners=np.r_[self.owners[:first], columns, _SHARED],
+        )
+
+    @cached_property
+    def clusters(self) -> Clusters | None:
+        if self.subjects is None:
+            return None
+        is_constant = np.isin(self.owners, self.subjects.columns)
+        groups = np.flatnonzero(is_constant | (self.kinds == Kind.OTHER_CURVES))
+        return Clusters(self.subjects.of_rows, groups) if len(groups) else None
 
     @property
     def is_long(self) -> bool:
@@ -125,7 +202,7 @@ class SlotTerms:
             span = self.knots.span(j)
             curve = values[span]
             shares = self.masses[span] / self.masses[span].sum()
-            line = _line(self.knots.points[span], shares)
+            line = line_basis(self.knots.points[span], shares)
             explained = ((shares * line) @ curve) ** 2
             wander = np.maximum(shares @ (curve - shares @ curve) ** 2 - explained, 0)
             kept = explained / (explained + _CHANCE_SLOPE * wander + 1e-300)
@@ -170,50 +247,19 @@ def slot_matrix(knots: Knots, places: Places, features: Features) -> SparseMatri
     return hats if features.sparse is None else sparse.hstack([hats, features.sparse], format="csr")
 
 
+def _scales(features: SparseMatrix) -> Array:
+    """What brings large features, such as counts among words, down to the size of the rest."""
+    counts = np.bincount(features.indices, minlength=features.shape[1])
+    if not counts.any():
+        return np.ones(len(counts))
+    sizes = np.bincount(features.indices, np.abs(features.data), len(counts)) / counts.clip(1)
+    usual = np.median(sizes[counts > 0])
+    return np.asarray(1 / np.maximum(sizes / _LARGE_VALUES, usual or 1.0))
+
+
 def _squared(matrix: SparseMatrix) -> SparseMatrix:
     """Each entry's square, with no copy of the indices."""
     return type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def _line(points: Array, masses: Array) -> Array:
-    """The standardised value at each knot."""
-    scaled = (points - points[1]) / (points[-1] - points[0])  # whose squares cannot overflow
-    centred = scaled - np.average(scaled, weights=masses)
-    return np.asarray(centred / np.sqrt(np.average(centred**2, weights=masses)))
-
-
-def _curve(line: Array, masses: Array) -> Array:
-    """The basis at the knots. The prior is a random walk along the knots, less its line."""
-    if len(line) < 5:  # two values, and the limits
-        return np.empty((len(line), 0))
-    shares = masses / masses.sum()
-    along = knot_positions(line)
-    covariance = -np.abs(along[:, None] - along)  # generalised: it holds once the mean is taken out
-    inner = np.clip(line, line[1], line[-2])
-    off_line = (
-        np.eye(len(line)) - shares - np.outer(inner, shares * line) / (shares @ (inner * line))
-    )
-    covariance = off_line @ covariance @ off_line.T
-    roots = np.sqrt(shares)
-    variances, vectors = np.linalg.eigh(roots[:, None] * covariance * roots)
-    kept = variances > max(1e-6 * variances[-1], _NEGLIGIBLE)
-    scales = np.sqrt(variances[kept] * variances[kept].sum())
-    return np.asarray(covariance @ (roots[:, None] * vectors[:, kept]) / scales)
-
-
-def knot_positions(points: Array) -> Array:
-    """From 0 to 1 over the inner knots: the mean of a knot's rank and its value."""
-    inner = points[1:-1]
-    along = np.linspace(0, 0.5, len(inner)) + (inner - inner[0]) / (2 * np.ptp(inner))
-    return np.r_[0.0, along, 1.0]
-
-
-def _principal_axes(X: Array) -> Array:
-    """The right singular vectors that count, from the smaller Gram matrix."""
-    wide = X.shape[1] > len(X)
-    squares, vectors = np.linalg.eigh(X @ X.T if wide else X.T @ X)
-    kept = squares > _NEGLIGIBLE * squares.max(initial=0)
-    return np.asarray(X.T @ vectors[:, kept] / np.sqrt(squares[kept]) if wide else vectors[:, kept])
 
 
 def _stack(blocks: list[tuple[int, Array]], height: int) -> SparseMatrix:

@@ -14,6 +14,7 @@ from truefit.additive.choice import held_out_part
 from truefit.additive.grids import Grids
 from truefit.additive.interactions import CellValues, Interactions
 from truefit.additive.link import Target
+from truefit.additive.smooths import CurveFit
 from truefit.additive.terms import SlotTerms
 from truefit.additive.waves import Waves, draw_frequencies
 from truefit.compute.compile import Array
@@ -22,7 +23,6 @@ from truefit.solvers.additive.backfitting import Backfit, backfit
 from truefit.solvers.additive.blending import blend
 from truefit.solvers.additive.kernel import Kernel, learn_kernel
 from truefit.solvers.additive.response import Response
-from truefit.solvers.additive.smoothing import Smooth
 
 _GRIDS = (250, 800)  # the fewest and the most; more draw the kernel more exactly
 _ENTRIES = 30_000_000  # rows times grids times outputs, over all the fits: about half a second
@@ -56,7 +56,7 @@ def fit_interactions(
     terms: SlotTerms,
     trends: Array,
     target: Target,
-    curves: list[Smooth],
+    curves: list[CurveFit],
     folds: list[Array],
     rng: np.random.Generator,
 ) -> tuple[Interactions | None, Array]:
@@ -100,11 +100,11 @@ def _draw(
     response: Response,
     count: int,
     rng: np.random.Generator,
-    fit: Smooth,
+    fit: CurveFit,
     fold: Array,
 ) -> _Draw:
     """The random features of a kernel that is learnt without the fold's rows."""
-    axes = Axes.learn(terms.knots, terms.masses, terms.parts(fit.theta)[1], trends)
+    axes = Axes.learn(terms.knots, terms.masses, fit.values, trends)
     codes = axes.codes(terms.places)
     unordered = axes.unordered(terms.knots)
     rows = np.delete(np.arange(len(response.y)), fold)
@@ -121,7 +121,7 @@ def _draw(
     return _Draw(axes, grids, l2, waves)
 
 
-def _wave_start(response: Response, fit: Smooth) -> Array:
+def _wave_start(response: Response, fit: CurveFit) -> Array:
     """Waves that fit classes afresh add more to the blend than those that follow the curves."""
     if response.has_dispersion:
         return fit.eta
@@ -142,14 +142,14 @@ def _fit_grids(
     terms: SlotTerms,
     draws: list[_Draw],
     response: Response,
-    curves: list[Smooth],
+    curves: list[CurveFit],
     folds: list[Array],
 ) -> tuple[CellValues, Array]:
     """All fits go down the ladder together, and stop at the least held-out loss."""
 
-    def start(draw: _Draw, fit: Smooth, own: Response) -> _Path:
+    def start(draw: _Draw, fit: CurveFit, own: Response) -> _Path:
         axes, grids, l2, _ = draw
-        own_axes = axes.with_effects(terms.knots, terms.masses, terms.parts(fit.theta)[1])
+        own_axes = axes.with_effects(terms.knots, terms.masses, fit.values)
         cells, keys = grids.cells(own_axes.codes(terms.places), len(fit.eta))
         return _Path(keys, cells.starts, backfit(cells, own, fit.eta, np.outer(_LADDER, l2)))
 

@@ -7,11 +7,14 @@ which climbs the marginal likelihood. phi is the dispersion, and edf_g the group
 of freedom. Z's columns are orthogonal within a group, so the Hessian's diagonal serves both to
 count those and to precondition. Z is only ever applied, so a step costs as much as its stored
 entries.
+
+Where rows are repeated measurements, a group that is constant within subjects is judged against the
+noise between them, as in a split-plot design: its phi is multiplied by the design effect.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,6 +33,11 @@ _PENALTY_RANGE = (1e-9, 1e9)  # likewise
 _MOST_HALVINGS = 30
 
 
+class Clusters(NamedTuple):
+    of_rows: Array  # each row's subject
+    groups: Array  # those that never vary within a subject
+
+
 class Terms(Protocol):
     """Z. Its first column is the intercept's, which is group 0 and has no penalty."""
 
@@ -40,6 +48,9 @@ class Terms(Protocol):
     @property
     def kinds(self) -> Array:
         """Of each group. Those of one kind have comparable coefficients."""
+
+    @property
+    def clusters(self) -> Clusters | None: ...
 
     def times(self, theta: Array) -> Array: ...
 
@@ -67,7 +78,7 @@ def smooth(
     theta[:, 0] = response.null_intercepts()
     here = response.expand(terms.times(theta))
     unit = float(response.loss.diagonal(here.curvature).mean())
-    penalties = np.full(len(terms.kinds), _FIRST_PENALTY * unit)
+    penalties = unit * _first_penalties(terms, len(response.y))
     if start is not None:
         theta[:, : start.theta.shape[1]] = start.theta
         penalties[: len(start.penalties)] = start.penalties
@@ -88,8 +99,17 @@ def smooth(
         if steady and decrement <= _SETTLED * dispersion:
             break
         last_edf = fit.edf
-        penalties = np.clip(_mackay_penalties(terms, fit, edf), *np.multiply(_PENALTY_RANGE, unit))
+        penalties = _mackay_penalties(terms, fit, edf)
+        if terms.clusters is not None:
+            penalties[terms.clusters.groups] *= _design_effect(terms.clusters, here.slopes, edf)
+        penalties = np.clip(penalties, *np.multiply(_PENALTY_RANGE, unit))
     return fit
+
+
+def _first_penalties(terms: Terms, rows: int) -> Array:
+    """A group of many columns starts with no more variance than the noise, or it would take all."""
+    squares = terms.squares(np.full((1, rows), 1 / rows))[0]
+    return np.maximum(np.bincount(terms.groups, squares, len(terms.kinds)), _FIRST_PENALTY)
 
 
 def _newton_step(
@@ -143,6 +163,14 @@ def _degrees_of_freedom(terms: Terms, diagonal: Array, l2: Array) -> Array:
     outputs = len(diagonal)
     shares = (diagonal / (diagonal + l2)).sum(axis=0) * max(outputs - 1, 1) / outputs
     return np.bincount(terms.groups, shares, len(terms.kinds))
+
+
+def _design_effect(clusters: Clusters, slopes: Array, edf: Array) -> float:
+    """How many times the variance of a subject's total exceeds that of independent rows."""
+    totals = np.array([np.bincount(clusters.of_rows, each) for each in slopes])
+    used = edf[clusters.groups].sum() / max(np.count_nonzero(totals), 1)
+    ratio = np.vdot(totals, totals) / (np.vdot(slopes, slopes) + 1e-300)
+    return float(max(ratio / max(1 - used, 0.1), 1))
 
 
 def _mackay_penalties(terms: Terms, fit: Smooth, edf: Array) -> Array:
