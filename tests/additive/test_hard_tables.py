@@ -45,6 +45,12 @@ def test_a_heavy_tail_is_kept(draw, rng):
         assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.02)
 
 
+def test_the_far_end_of_a_line_is_kept(rng):
+    X = rng.lognormal(0, 1.5, (1000, 1))
+    model = AdditiveRegressor(False).fit(X, 2 * X[:, 0] + rng.normal(size=1000) / 3)
+    assert not len(model.wild_rows_)
+
+
 def test_far_targets_that_a_column_explains_are_kept(rng):
     X = np.c_[np.arange(200) < 3, rng.normal(size=200)]
     y = 1000 * X[:, 0] + X[:, 1] + rng.normal(size=200)

@@ -191,11 +191,12 @@ def test_the_lasso_keeps_the_columns_that_tell_classes_apart():
     assert len(kept) < 20
 
 
-def test_auto_takes_the_lasso_where_few_of_many_columns_matter():
+def test_auto_does_as_well_as_the_lasso_where_few_of_many_columns_matter():
     X, signal, rng = sparse_truth(80, 120)
     model = truefit.fit(X.assign(y=signal + rng.normal(0, 0.5, 80)), "y", folds=2)
-    assert model.kind == "lasso"
-    assert model.evaluation.scores["r2"].value > 0.8
+    errors = {each.model: each.score for each in model.candidates}
+    assert errors[model.kind] <= errors["lasso"] < errors["ridge"] / 2
+    assert model.evaluation.scores["r2"].value > 0.9
 
 
 @pytest.mark.parametrize("kind", ["auto", "linear", "linear-svm"])

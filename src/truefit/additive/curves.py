@@ -86,6 +86,13 @@ class Knots:
         """The column's slots, but for the last."""
         return slice(self.starts[column], self.starts[column + 1] - 1)
 
+    def are_clipped(self, X: Array) -> Array:
+        """Whether each row has a number beyond its limits."""
+        numbers = np.array(self.numbers, np.intp)
+        below = X[:, numbers] < self.points[self.starts[numbers]]
+        above = X[:, numbers] > self.points[self.starts[numbers + 1] - 2]
+        return np.asarray((below | above).any(axis=1))
+
     def locate(self, X: Array) -> Places:
         places = Places(np.empty(X.T.shape, np.int32), np.zeros(X.T.shape))
         knots = frozen(self.points), frozen(self.starts), frozen(self.categorical)

@@ -30,6 +30,7 @@ def wild_rows(sample: Sample, target: Target, fit: CurveFit) -> Array:
     roots = counts * np.sqrt(np.minimum(sample.weights, 1))
     far = _past_a_gap(roots * np.abs(y - usual))
     if not len(far):
+        roots[fit.terms.knots.are_clipped(sample.features.dense)] = 0  # the curves stop short
         errors = roots * np.abs(y - target.means(fit.eta))
         worst = errors.argmax(keepdims=True)
         if errors[worst] > np.sqrt(_LEAST_HARM) * np.hypot.reduce(np.delete(errors, worst)):
