@@ -2,12 +2,13 @@
 
 import os
 import warnings
+from pathlib import Path
 
 from joblib import Parallel, delayed
 
 from truefit.cli import console
 from truefit.cli.rehearsals import REHEARSALS
-from truefit.compute.cache import Writes, writes
+from truefit.compute.cache import writes
 from truefit.compute.notices import REMEDY
 from truefit.compute.threads import thread_budget
 from truefit.phrases import counted
@@ -22,9 +23,7 @@ def run_compile() -> None:
     with console.progress("Compiling") as progress:
         progress(0, len(REHEARSALS))
         for done, written in enumerate(parallel(map(delayed(_rehearse), REHEARSALS)), 1):
-            if written.failures:
-                raise OSError(f"compiled code cannot be kept ({written.failures[0]}). {REMEDY}")
-            files.update(written.files)
+            files.update(written)
             progress(done, len(REHEARSALS))
     if files:
         print(f"Compiled {counted(len(files), 'function')} into {os.path.commonpath(files)}")
@@ -32,7 +31,10 @@ def run_compile() -> None:
         print("Everything was compiled already.")
 
 
-def _rehearse(name: str) -> Writes:
+def _rehearse(name: str) -> list[Path]:
+    """The files that this process has written so far."""
     with warnings.catch_warnings(action="ignore"):  # about data that nobody chose
         REHEARSALS[name]()
-    return writes
+    if writes.failures:
+        raise OSError(f"compiled code cannot be kept ({writes.failures[0]}). {REMEDY}")
+    return writes.files
