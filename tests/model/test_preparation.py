@@ -21,6 +21,8 @@ COUNT = np.arange(ROWS)
         ("instant", COUNT + 1, None, "identifiers"),
         ("ticket", RNG.permutation(COUNT) + 5001, None, "identifiers"),
         ("PassengerId", COUNT * 7, None, "identifiers"),
+        ("IDpol", COUNT * 7, None, "identifiers"),
+        ("idle", COUNT * 7, "number", ""),
         ("EmployeeNumber", COUNT * 3, None, "identifiers"),
         ("patient_id", COUNT // 3, None, "group="),
         ("customer", [f"C-{n}" for n in COUNT], None, "identifiers"),

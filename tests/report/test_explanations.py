@@ -104,10 +104,10 @@ def test_a_pair_of_classes_names_its_class_and_splits_at_a_round_value():
     )
 
 
-def test_extremes_admit_a_rare_level_and_a_band_that_holds_a_flat_line():
-    effect = Effect("cabin", 1, "category", ["A", "B"], [10, 20], [9, 12], [11, 28], [500, 4])
+def test_extremes_admit_a_rare_level_and_an_effect_that_is_lost_in_its_band():
+    effect = Effect("cabin", 1, "category", ["A", "B"], [10, 20], [9.9, 12], [10.1, 28], [500, 4])
     assert extremes(effect) == "10.00 for A, 20.00 for the 4 rows of B"
-    assert extremes(replace(effect, low=[9, 10.5])).endswith(" (uncertain)")
+    assert extremes(replace(effect, low=[9, 12], high=[11, 28])).endswith(" (uncertain)")
 
 
 def test_a_date_moves_with_the_month_and_the_day_that_cancel_it():

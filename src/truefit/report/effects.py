@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from truefit.model.explanation.learnt import Effect, Pair
 
 _LONGEST_LEVEL = 24
+_ERRORS_IN_BAND = 5  # a band's width in standard errors, by Student's t on a few refits
 _FEW_ROWS = 10  # of a level, which is then named with its count
 
 
@@ -42,10 +43,7 @@ def point_name(point: float | str) -> str:
 
 
 def extremes(effect: "Effect") -> str:
-    """The least and the greatest average prediction, in the order of the column's values.
-
-    They are uncertain where a flat line fits inside the band.
-    """
+    """The least and the greatest average prediction, in the order of the column's values."""
     if not effect.values:
         return ""
     ends = [int(np.argmin(effect.values)), int(np.argmax(effect.values))]
@@ -57,8 +55,17 @@ def extremes(effect: "Effect") -> str:
     )
     first, last = (_place(effect, at) for at in ends)
     along = f", moving with {listed(effect.partners, 2)}" if effect.partners else ""
-    doubt = " (uncertain)" if effect.low and max(effect.low) <= min(effect.high) else ""
+    doubt = " (uncertain)" if _is_lost_in_noise(effect) else ""
     return f"{start} {first}, {end} {last}{along}{doubt}"
+
+
+def _is_lost_in_noise(effect: "Effect") -> bool:
+    """Whether, over the rows, it strays from its mean by less than a standard error."""
+    if not effect.low:
+        return False
+    strays = abs(effect.values - np.average(effect.values, weights=effect.rows))
+    errors = np.subtract(effect.high, effect.low) / _ERRORS_IN_BAND
+    return bool(strays @ effect.rows < errors @ effect.rows)
 
 
 def _place(effect: "Effect", at: int) -> str:

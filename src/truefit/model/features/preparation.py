@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import linalg, sparse
 
 from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Columns, Matrix, SparseMatrix, column_sums, is_sparse
+from truefit.compute.threads import serial_blas
 from truefit.evaluation.columns import deviation
 from truefit.model.features.columns import (
     WEEKEND,
@@ -26,6 +27,7 @@ from truefit.model.features.words import Words
 from truefit.tables import Kind, kind_of
 
 _PROBE_ROWS = 2000
+_FLAT = 1e-13  # a Gram matrix's singular value, over its greatest, that is only rounding
 _NAMED_REASONS = 4  # in a row's flag
 _BATCH_VALUES = 1 << 22  # of features, held at once
 _LEAST_BATCH_ROWS = 2000
@@ -73,7 +75,9 @@ class Preparation:
         at = self.features.index(Feature(column.name, WEEKEND))
         X = (X - X.mean(axis=0)) / np.maximum(np.ptp(X, axis=0), 1e-300)
         others = np.delete(X, at, axis=1)
-        left = X[:, at] - others @ np.linalg.lstsq(others, X[:, at])[0]
+        with serial_blas():  # on so small a matrix, its threads mostly wait for each other
+            normal = others.T @ others, others.T @ X[:, at]
+            left = X[:, at] - others @ linalg.lstsq(*normal, _FLAT, lapack_driver="gelsy")[0]
         if np.abs(left).max() > 1e-6:
             return column
         return replace(column, cycles=[cycle for cycle in column.cycles if cycle != "week"])

@@ -25,7 +25,7 @@ _WORD_PROBE = 1000
 # These match the words of a name, in lower case with spaces between.
 _IDENTIFIER = re.compile(r"(^| )(id|ids|uid|uuid|guid)$|^id |序号|编号|序號|編號")
 _SERIAL = re.compile(
-    r"(^| )(no|nr|number|key|code|idx|row|serial|sku)$|id$|^(row )?index$|^unnamed"
+    r"(^| )(no|nr|number|key|code|idx|row|serial|sku)$|id$|^id(?!le|ea)|^(row )?index$|^unnamed"
 )
 _PLAIN_WORD = re.compile(r"(paid|bid|acid|liquid|fluid|solid|lipid|humid|valid|covid|oid|grid)$")
 _POSTCODE = re.compile(r"(^| )(zip|zip ?code|post ?code|postal code|plz)$|邮编|郵遞區號")
