@@ -74,7 +74,9 @@ def test_cross_validation_gives_scikit_learns_scores_and_shapes(name, legacy, sc
         weights = None  # this scikit-learn does not weigh its scores
     else:
         pytest.skip("this scikit-learn has no plain shapes, nor a Brier score for many classes")
-    expected = theirs.LogisticRegressionCV(**options, **EXACT).fit(X, y, weights)
+    # In 1.6, newton-cholesky stops short along a path for many classes.
+    expected = theirs.LogisticRegressionCV(**options, solver="newton-cg", tol=1e-10)
+    expected.fit(X, y, weights)
     found = ours.LogisticRegressionCV(**options).fit(X, y, weights)
     for attribute in ("scores_", "coefs_paths_", "C_", "coef_"):
         a, b = getattr(found, attribute), getattr(expected, attribute)

@@ -86,12 +86,13 @@ def _plain(X: Matrix) -> tuple[Matrix | None, list[str] | None]:
 
 def _frame_values(frame: Any, names: list[str]) -> Matrix | None:
     rows = frame.shape[0]
-    if rows * len(names) > _SMALL_FRAME:
+    is_small = rows * len(names) <= _SMALL_FRAME
+    kinds = set(frame.dtypes) if rows > 1 else {None}  # one row is not worth the look
+    if len(kinds) == 1 and not is_small:  # pandas 2.2 would convert mixed types without a word
         with suppress(ValueError, RuntimeError):  # how pandas and polars say that it takes a copy
             if (whole := frame.__array__(copy=False)).dtype.kind in _NUMERIC:
                 return whole
-    if rows * len(names) <= _SMALL_FRAME or rows <= _SHORT_FRAME:
-        kinds = set(frame.dtypes) if rows > 1 else {None}
+    if is_small or rows <= _SHORT_FRAME:
         if len(kinds) == 1 and (whole := frame.to_numpy()).dtype.kind in _NUMERIC:
             return whole
         if all(map(_rounds_as_float64, set(frame.dtypes))):

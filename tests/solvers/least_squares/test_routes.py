@@ -82,6 +82,15 @@ def test_a_route_is_taken_and_gives_the_naive_answer(route, make, alpha, positiv
         assert result.certificate < 1e-7
 
 
+def test_working_sets_give_way_where_the_penalty_is_too_small_to_prove_them():
+    X = (normal(40, 300) - 2) * np.logspace(-6, 6, 300)
+    y = np.random.default_rng(1).normal(size=40)
+    result = solve(Problem(Passes(design_of(X, y), centre=True), np.array([1e-8]), positive=True))
+    expected = naive.ridge(X, y, np.ones(40), 1e-8, positive=True)[:-1]
+    assert result.route == "double-double Gram"
+    assert_allclose(result.answer.coef[:, 0], expected, atol=1e-6 * expected.max())
+
+
 def test_moments_take_their_own_route_to_the_naive_answer():
     X, y = normal(40, 5), np.arange(40.0)
     result = solve(Problem(Moments.of(X, y), np.array([2.0])))

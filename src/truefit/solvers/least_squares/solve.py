@@ -136,14 +136,15 @@ def _suits_working_sets(problem: Problem) -> bool:
 
 
 def _by_working_sets(problem: Problem) -> Result[Solution] | None:
-    """As an elastic net with no L1 term, whose cost goes by the columns that are kept."""
+    """An elastic net with no L1 term, whose cost goes by the kept columns, if its gap proves it."""
     columns = CentredColumns(problem.passes.centred)
     runs = []
     for target, alpha in enumerate(problem.alphas / columns.weight):
         found = lasso.solve(LassoProblem(columns, np.array([alpha]), 0.0, True, target))
-        if found.status is not Status.SOLVED:
+        coef = found.answer.coef[0]
+        if not np.sqrt(2 * found.certificate / alpha) <= _PROVED_ERROR * np.linalg.norm(coef):
             return None
-        runs.append(Iterated(found.answer.coef[0], found.iterations, converged=True))
+        runs.append(Iterated(coef, found.iterations, converged=True))
     return _iterated(problem, runs)
 
 
