@@ -44,11 +44,15 @@ class Solution:
         return values
 
 
+def projected_descent(A: CentredSystem, coef: Array, alphas: Array, *, positive: bool) -> Array:
+    """Minus half the gradient, less the part that a bound holds."""
+    descent = A.rmatvec(A.b - A.matvec(coef)) - alphas * coef
+    return np.where(coef > 0, descent, np.maximum(descent, 0.0)) if positive else descent
+
+
 def kkt_residual(A: CentredSystem, coef: Array, alphas: Array, *, positive: bool = False) -> float:
     """The certificate: the largest entry of the projected gradient, at unit columns and targets."""
-    descent = A.rmatvec(A.b - A.matvec(coef)) - alphas * coef
-    if positive:
-        descent = np.where(coef > 0, descent, np.maximum(descent, 0.0))
+    descent = projected_descent(A, coef, alphas, positive=positive)
     varying = A.norms > A.noise
     sizes = np.sqrt(A.norms[varying, None] ** 2 + alphas) * np.linalg.norm(A.b, axis=0)
     return float((np.abs(descent[varying]) / np.where(sizes > 0, sizes, 1.0)).max(initial=0.0))

@@ -24,7 +24,7 @@ from truefit.solvers.least_squares.factor import MOST_PENALTY, Factor, join_targ
 from truefit.solvers.least_squares.moments import Moments
 from truefit.solvers.least_squares.narrowing import narrow
 from truefit.solvers.least_squares.passes import Passes
-from truefit.solvers.least_squares.problem import Problem, Solution, kkt_residual
+from truefit.solvers.least_squares.problem import Problem, Solution, kkt_residual, projected_descent
 from truefit.solvers.result import Result, Route, Status, always, solve_by
 
 _MOST_GRAM_SIDE = 2048  # past this, sparse data gets no Gram matrix
@@ -136,15 +136,18 @@ def _suits_working_sets(problem: Problem) -> bool:
 
 
 def _by_working_sets(problem: Problem) -> Result[Solution] | None:
-    """An elastic net with no L1 term, whose cost goes by the kept columns, if its gap proves it."""
-    columns = CentredColumns(problem.passes.centred)
+    """An elastic net with no L1 term, whose cost goes by the kept columns, kept only if proved."""
+    A = problem.passes.centred
+    columns = CentredColumns(A)
     runs = []
-    for target, alpha in enumerate(problem.alphas / columns.weight):
+    for target, alpha in enumerate(problem.alphas / A.weight):
         found = lasso.solve(LassoProblem(columns, np.array([alpha]), 0.0, True, target))
-        coef = found.answer.coef[0]
-        if not np.sqrt(2 * found.certificate / alpha) <= _PROVED_ERROR * np.linalg.norm(coef):
-            return None
-        runs.append(Iterated(coef, found.iterations, converged=True))
+        runs.append(Iterated(found.answer.coef[0], found.iterations, converged=True))
+    coef = np.column_stack([run.coef for run in runs])
+    descent = projected_descent(A, coef, problem.alphas, positive=True)
+    errors = np.linalg.norm(descent, axis=0) / problem.alphas
+    if not (errors <= _PROVED_ERROR * np.linalg.norm(coef, axis=0)).all():
+        return None
     return _iterated(problem, runs)
 
 
