@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn import svm
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from truefit.svm import LinearSVC, LinearSVR
@@ -75,6 +76,19 @@ def test_classes_far_apart_are_solved(options):
     y = np.arange(400) % 2
     X += 20 * y[:, None]
     assert LinearSVC(**options).fit(X, y).score(X, y) == 1
+
+
+def test_a_huge_c_gives_the_hard_margin_with_no_false_alarm():
+    X, y = load_iris(return_X_y=True)
+    signs = np.where(y == 0, 1.0, -1.0)
+    model = LinearSVC(loss="hinge", C=1e10).fit(X, signs)
+    Z = signs[:, None] * np.column_stack([X, np.ones(len(X))])
+    # The shortest theta with Z theta >= 1, by Lawson and Hanson's least-distance programming.
+    A = np.vstack([Z.T, np.ones(len(Z))])
+    residual = A @ optimize.nnls(A, np.eye(6)[5])[0] - np.eye(6)[5]
+    assert_allclose(
+        np.append(model.coef_, model.intercept_), -residual[:5] / residual[5], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("options", [{"multi_class": "crammer_singer"}, {"penalty": "l1"}])

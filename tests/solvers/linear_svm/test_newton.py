@@ -1,5 +1,7 @@
 """The finite Newton method, and the sums that it keeps up to date."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +10,7 @@ from scipy import sparse
 from tests.solvers.linear_svm import naive
 from truefit.solvers.linear_svm import newton
 from truefit.solvers.linear_svm.primal import Primal
+from truefit.solvers.linear_svm.quadratic import State
 from truefit.solvers.linear_svm.running_sums import (
     RunningSums,
     ShiftedRows,
@@ -49,6 +52,19 @@ def test_a_hinge_with_a_free_intercept_has_the_betas_of_a_general_solver(regress
     found = newton.minimise_l2(Primal(X, program, np.zeros(3)), -1)
     assert found.status is Status.SOLVED
     assert_allclose(found.answer.beta, naive.dual_optimum(X, program), atol=1e-5)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("regress", [False, True])
+@pytest.mark.parametrize("near", [1.5, 0.0])  # with only the free rows, the check must mend it
+def test_rows_far_from_their_kinks_are_set_aside_and_checked(form, regress, near, monkeypatch):
+    monkeypatch.setattr(newton, "_NEAR", near)
+    X, program = naive.sample(4000, 6, regress)
+    problem = Primal(form(X), program, np.full(6, 0.1))
+    with mock.patch.object(State, "take", autospec=True, side_effect=State.take) as take:
+        beta, intercept, weights, _ = newton.minimise_l2(problem, -1).answer
+    assert len(take.call_args.args[2]) <= 1000
+    assert naive.relative_gap(X - 0.1, program, beta, weights, intercept) <= 1e-9
 
 
 @pytest.mark.parametrize("form", FORMS)

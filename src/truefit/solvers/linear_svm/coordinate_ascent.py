@@ -175,8 +175,8 @@ def _fill_norms(X: CSR, norms: Array) -> None:
 @subroutine()
 def _fetch_row(X: CSR, i: int) -> None:
     """The processor cannot foresee a shuffled order."""
-    first = np.int64(X.indptr[i])
-    length = min(max(np.int64(X.indptr[i + 1]) - first, _LEAST_FETCHED), _MOST_FETCHED)
+    first = int(np.int64(X.indptr[i]))
+    length = min(max(int(np.int64(X.indptr[i + 1])) - first, _LEAST_FETCHED), _MOST_FETCHED)
     for p in range(first, first + length, 8):
         prefetch(X.data, p)
         prefetch(X.indices, p)

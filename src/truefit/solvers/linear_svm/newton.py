@@ -3,7 +3,8 @@
 A squared loss is piecewise quadratic already. A hinge becomes so in the augmented Lagrangian (Yan
 and Li 2020, "An efficient augmented Lagrangian method for support vector machine"), which rounds
 its kink over a width of 1 / sigma. Each time that problem is nearly solved, the betas become the
-centres of the next one, and sigma grows.
+centres of the next one, and sigma grows. The later problems are solved on the rows near their
+kinks, and then checked on all.
 """
 
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from truefit.compute.compile import Array, compiled, subroutine
 from truefit.compute.threads import checkpoint
 from truefit.solvers.lasso.active_set import minimise_quadratic
+from truefit.solvers.linear_svm.certificate import relative_gap
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
 from truefit.solvers.linear_svm.primal import GOAL, Primal, sum_terms
 from truefit.solvers.linear_svm.quadratic import (
@@ -34,6 +36,10 @@ _VALUES_PER_CALL = 1 << 27  # that are read between chances for Ctrl-C
 _FIRST_SIGMA = 0.5  # over the size of a typical target
 _GROWTH = 3.0  # of sigma; more means fewer problems, with more steps for each
 _ROUGHNESS = 0.1  # of the hinges' gap: a smaller decrement ends the work on one sigma
+_LEAST_SHRUNK = 3000  # rows; on fewer, setting some aside costs more than it saves
+_ROUGH_GAPS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # at which that is tried
+_NEAR = 1.5  # over sigma: a row further from its kink is expected to stay on its side
+_FEW_NEAR = 0.25  # of the rows
 _PROHIBITIVE = 1e200  # an L1 penalty for an intercept that must stay at zero
 _ROUNDING = 1e-24  # of the objective: a smaller decrement is noise
 _L1_FALL = 0.3  # of the penalty in each step, on its way down to the real one
@@ -41,8 +47,30 @@ _L1_CURVATURE = 1e-12  # of each column's over all the rows, since the free ones
 
 
 class _Aim(NamedTuple):
+    gap: float
     penalty: float  # on the intercept, 1 / s²: 0 if it is free, and infinite if there is none
     unit: float  # the size of a typical target
+    held_loss: float = 0.0  # of the rows that are set aside
+
+
+class _Descent:
+    """The steps taken so far, and the sigma that they have reached."""
+
+    def __init__(self, sigma: float, size: int, most_steps: int) -> None:
+        self.sigma = sigma
+        self.steps = 0
+        self.most_steps = most_steps
+        self.room = np.empty((2, size, size))
+
+    def run(self, state: State, aim: _Aim) -> None:
+        work = len(state.beta) * len(state.theta) + self.room.size
+        while self.steps < self.most_steps:
+            checkpoint()
+            allowed = min(self.most_steps - self.steps, _VALUES_PER_CALL // work + 1)
+            taken, self.sigma = _descend(state, aim, self.sigma, allowed, *self.room)
+            self.steps += taken
+            if taken < allowed:
+                break
 
 
 def minimise_l2(problem: Primal, max_iter: int) -> Result[Coefficients]:
@@ -52,17 +80,31 @@ def minimise_l2(problem: Primal, max_iter: int) -> Result[Coefficients]:
     scaling = problem.intercept_scaling
     penalty = 0.0 if scaling is None else 1 / scaling / scaling if scaling else np.inf
     unit = 1.0 if problem.squared else float(np.abs(state.errors).mean()) or 1.0
-    aim = _Aim(penalty, unit)
+    aim = _Aim(_FINE_GOAL, penalty, unit)
     sigma = SQUARED_SIGMA if problem.squared else _FIRST_SIGMA / unit
-    hessian, factor = np.empty((2, len(state.theta), len(state.theta)))
-    steps = 0
-    while True:
-        checkpoint()
-        allowed = min(most_steps - steps, _VALUES_PER_CALL // (problem.X.size + factor.size) + 1)
-        taken, sigma, gap = _descend(state, aim, sigma, allowed, hessian, factor)
-        steps += taken
-        if taken < allowed or steps >= most_steps:
-            return _result(state, gap, steps, most_steps)
+    descent = _Descent(sigma, len(state.theta), most_steps)
+    if not problem.squared and len(state.beta) >= _LEAST_SHRUNK:
+        _solve_near_kinks(problem, state, aim, descent)
+    descent.run(state, aim)
+    shed_rounding(state)
+    objective, excess, residual = _measure(state, aim)
+    return _result(state, relative_gap(excess + residual, objective), descent.steps, most_steps)
+
+
+def _solve_near_kinks(problem: Primal, state: State, aim: _Aim, descent: _Descent) -> None:
+    """Once few rows are near their kinks, go on with those alone, and hold the other betas."""
+    for gap in _ROUGH_GAPS:
+        descent.run(state, aim._replace(gap=gap))
+        distances = np.abs(np.abs(state.errors) - problem.program.epsilon)
+        near = np.flatnonzero((distances * descent.sigma <= _NEAR) | (state.weights != 0))
+        if 0 < len(near) <= _FEW_NEAR * len(distances):
+            break
+    else:
+        return
+    part = state.take(problem, near)
+    held_loss = _measure(state, aim)[0] - _measure(part, aim)[0]
+    descent.run(part, aim._replace(held_loss=held_loss))
+    state.put(near, part)
 
 
 def _result(state: State, gap: float, steps: int, most_steps: int) -> Result[Coefficients]:
@@ -74,16 +116,16 @@ def _result(state: State, gap: float, steps: int, most_steps: int) -> Result[Coe
 @compiled()
 def _descend(
     state: State, aim: _Aim, sigma: float, allowed: int, hessian: Array, factor: Array
-) -> tuple[int, float, float]:
-    """Returns the steps taken, sigma, and the relative duality gap."""
+) -> tuple[int, float]:
+    """Returns the steps taken, and sigma."""
     steps = 0
     while True:
         follow_errors(state, sigma)
         objective, excess, residual = _measure(state, aim)
-        if steps == allowed or not excess + residual > _FINE_GOAL * objective:
+        if steps == allowed or not excess + residual > aim.gap * objective:
             break
         decrement, curvature = _find_direction(state, aim, sigma, hessian, factor)
-        if not state.squared and excess > max(decrement / _ROUGHNESS, _FINE_GOAL * objective / 2):
+        if not state.squared and excess > max(decrement / _ROUGHNESS, aim.gap * objective / 2):
             for i in range(len(state.beta)):
                 state.centres[i] = state.beta[i]
             sigma *= _GROWTH
@@ -93,9 +135,7 @@ def _descend(
             break
         advance(state, sigma, decrement, curvature, np.inf)
         steps += 1
-    shed_rounding(state)
-    objective, excess, residual = _measure(state, aim)
-    return steps, sigma, abs(excess + residual) / (objective + 1e-300)
+    return steps, sigma
 
 
 @compiled()
@@ -112,7 +152,7 @@ def _measure(state: State, aim: _Aim) -> tuple[float, float, float]:
     elif aim.penalty < np.inf:
         objective += aim.penalty * theta[-1] ** 2 / 2
         residual += (aim.penalty * theta[-1] - pull[-1]) ** 2 / (2 * aim.penalty)
-    return objective, excess, residual
+    return objective + aim.held_loss, excess, residual
 
 
 @compiled()

@@ -82,10 +82,14 @@ def _rotated(
     beta, intercept, weights, _ = found.answer
     assert weights is not None
     weights, intercept = rotation.restore(weights, intercept)
-    answer = Coefficients(beta, intercept, weights)
-    gap = problem.primal.gap(answer) if len(beta) else np.inf
+    return _measured(problem, replace(found, answer=Coefficients(beta, intercept, weights)))
+
+
+def _measured(problem: PenalisedProblem, found: Result[Coefficients]) -> Result[Coefficients]:
+    """With the gap and the status that its answer has on this problem. No betas prove nothing."""
+    gap = problem.primal.gap(found.answer) if len(found.answer.beta) else np.inf
     short = Status.STALLED if found.status is Status.SOLVED else found.status
-    return Result(answer, Status.SOLVED if gap <= AIM else short, gap, found.iterations)
+    return replace(found, status=Status.SOLVED if gap <= AIM else short, certificate=gap)
 
 
 def _if_solved(found: Result[Coefficients]) -> Result[Coefficients] | None:
@@ -159,7 +163,9 @@ def _pinned(problem: PenalisedProblem) -> Result[Coefficients]:
     beta, intercept, weights, _ = found.answer
     assert weights is not None
     intercept = intercept if features.intercept_scaling else 0.0
-    return replace(found, answer=Coefficients(beta[:-2], intercept, weights[:-1]))
+    found = replace(found, answer=Coefficients(beta[:-2], intercept, weights[:-1]))
+    # With a huge C the pins' own rounding spoils that proof, and the real rows may still give one.
+    return found if found.status is Status.SOLVED else _measured(problem, found)
 
 
 ROUTES: tuple[Route[PenalisedProblem, Coefficients], ...] = (

@@ -7,6 +7,7 @@ epsilon nearer to zero, and kept inside its bounds. With no centres, no outer bo
 Hessian, so a step has to visit only those that changed their piece.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ class State(NamedTuple):
     sums: RunningSums
     theta: Array  # the weights, and then the intercept
     direction: Array
-    errors: Array
+    errors: Array  # from here on, each field has an entry for each row
     beta: Array
     centres: Array
     weights: Array  # in the Gram matrix: C if the row is free, and else 0
@@ -50,17 +51,36 @@ class State(NamedTuple):
     def at_zero(cls, problem: Primal) -> "State":
         rows, columns = problem.X.shape
         size = columns + 1
-        state = cls(
+        return cls(
             ShiftedRows.of(problem),
             problem.program,
             problem.squared,
             RunningSums.empty(size),
-            *np.zeros((2, size)),
-            *np.zeros((6, rows)),
-            np.empty(rows, np.uint32),
+            theta=np.zeros(size),
+            direction=np.zeros(size),
+            errors=np.array(problem.program.targets, np.float64),
+            beta=np.zeros(rows),
+            centres=np.zeros(rows),
+            weights=np.zeros(rows),
+            changes=np.empty(rows),
+            weight_changes=np.empty(rows),
+            chosen=np.empty(rows, np.uint32),
         )
-        state.errors[:] = problem.program.targets
-        return state
+
+    def take(self, problem: Primal, rows: Array) -> "State":
+        """Some rows, with all the free ones among them. Theta and the sums stay shared."""
+        some = replace(problem, X=problem.X[rows], program=problem.program.take(rows))
+        vectors = {
+            name: getattr(self, name)[rows] for name in self._fields[self._fields.index("errors") :]
+        }
+        return self._replace(Z=ShiftedRows.of(some), program=some.program, **vectors)
+
+    def put(self, rows: Array, part: "State") -> None:
+        """Take back the rows of `take`, and follow the steps that they made."""
+        self.beta[rows] = part.beta
+        self.centres[rows] = part.centres
+        self.weights[rows] = part.weights
+        shed_rounding(self)
 
 
 @subroutine(fastmath=FINITE)

@@ -25,10 +25,11 @@ class ShiftedRows(NamedTuple):
     @classmethod
     def of(cls, problem: Primal) -> "ShiftedRows":
         X = problem.X
+        rows, columns = X.shape
         shift = frozen(problem.shift)
         if is_sparse(X):
             return cls(
-                Strided(NO_VALUES, *X.shape, 0, 0), csr_arrays(problem.design.matrix()), shift
+                Strided(NO_VALUES, rows, columns, 0, 0), csr_arrays(problem.design.matrix()), shift
             )
         return cls(strided(X), NOT_SPARSE, shift)
 
@@ -98,7 +99,7 @@ def add_to_gram(Z: ShiftedRows, chosen: Array, weights: Array, sums: RunningSums
             if weight > 0 and len(Z.sparse.indptr):
                 _add_sparse_row(Z, i, weight, gram)
             elif weight > 0:
-                _pack_row(Z, np.int64(i), np.sqrt(weight), sums.panel, packed)
+                _pack_row(Z, int(np.int64(i)), np.sqrt(weight), sums.panel, packed)
                 packed += 1
             if packed == DEPTH:
                 add_panel(sums.panel, packed, gram)

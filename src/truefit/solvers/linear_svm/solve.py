@@ -31,7 +31,7 @@ _SEPARATED = 4  # standard deviations from each class to the boundary
 _LEAST_SAMPLED = 8  # rows of each class, to judge that by
 _COLUMNS_PER_STIFFNESS = 100  # at which coordinate ascent and Newton's method take as long
 _LEAST_NEWTON_ROWS = 250  # on fewer the interior-point method is as quick, and its digits are exact
-MOST_NEWTON_ROWS = 250_000  # past this, screening is quicker
+MOST_NEWTON_ROWS = 200_000  # past this, screening is quicker
 _FREE = 0.01  # of the largest beta: one so far from its bounds fixes the intercept
 _GRADED = 1e8  # columns whose variances differ by more lose digits in a kernel matrix
 
