@@ -5,7 +5,7 @@ from pathlib import Path
 
 import truefit
 from tests.samples import blobs, homes, rings
-from truefit.model.storage.archive import VERSION
+from truefit.model.archive import VERSION
 
 
 def notices(rows, seed=0):

@@ -8,9 +8,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import truefit
-from truefit.model.families import FAMILIES
 from truefit.model.interface.family import Family, Fit, family_named
 from truefit.model.interface.predictor import Predictor
+from truefit.model.kinds import FAMILIES
 from truefit.report import render_page
 
 

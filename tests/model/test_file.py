@@ -15,9 +15,8 @@ import pytest
 import truefit
 from tests.model import examples
 from tests.samples import homes
-from truefit.model import ModelError
-from truefit.model.families import FAMILIES
-from truefit.model.storage import archive
+from truefit.model import ModelError, archive
+from truefit.model.kinds import FAMILIES
 
 FILES = Path(__file__).parent / "files"
 VERSION_1 = ["linear", "ridge", "linear-svr", "svr", "linear-svc", "svc"]

@@ -12,7 +12,7 @@ from truefit.advice import with_flags
 from truefit.cli import console
 from truefit.cli.outputs import check_outputs
 from truefit.model.fitted import Model
-from truefit.model.storage.loading import load, model_path
+from truefit.model.loading import load, model_path
 from truefit.phrases import counted, quoted
 from truefit.tables import ReadOptions, Table, read_batches, write_batches
 

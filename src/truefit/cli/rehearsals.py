@@ -34,7 +34,7 @@ from truefit.linear_model import (
 )
 from truefit.metrics.tally import KEY_TYPES
 from truefit.model import fit
-from truefit.model.families import FAMILIES
+from truefit.model.kinds import FAMILIES
 from truefit.solvers import points
 from truefit.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, OneClassSVM, TunedSVC
 

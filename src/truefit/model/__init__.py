@@ -11,9 +11,9 @@ from truefit.model.options import FitOptions, ModelError
 if TYPE_CHECKING:
     from truefit.model.fitted import Model
     from truefit.model.fitting import fit
-    from truefit.model.storage.loading import load
+    from truefit.model.loading import load
 
-_HOMES = {"Model": ".fitted", "fit": ".fitting", "load": ".storage.loading"}
+_HOMES = {"Model": ".fitted", "fit": ".fitting", "load": ".loading"}
 
 __all__ = ["FitOptions", "Model", "ModelError", "fit", "load"]
 

@@ -12,6 +12,7 @@ import pandas as pd
 from truefit.compute.compile import Array
 from truefit.docstrings import documented
 from truefit.evaluation import Evaluation
+from truefit.model.archive import write_archive
 from truefit.model.explanation.learnt import (
     BadRow,
     Candidate,
@@ -29,7 +30,6 @@ from truefit.model.pipeline.cutoff import CutOff
 from truefit.model.prediction.dependences import Dependences
 from truefit.model.prediction.intervals import prediction_intervals
 from truefit.model.prediction.new_rows import Reader
-from truefit.model.storage.archive import write_archive
 from truefit.model.target import Label
 from truefit.tables import Table, atomic_write, load_table
 from truefit.tables.keywords import ReadKeywords, read_options

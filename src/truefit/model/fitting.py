@@ -15,7 +15,6 @@ from truefit.model.explanation.cautions import table_findings
 from truefit.model.explanation.coefficients import infer
 from truefit.model.explanation.effects import Explainer
 from truefit.model.explanation.learnt import Effect
-from truefit.model.explanation.sandwich import is_uneven
 from truefit.model.explanation.worst_rows import worst_rows
 from truefit.model.features.preparation import Preparation
 from truefit.model.files.placement import needs_cluster
@@ -27,6 +26,7 @@ from truefit.model.pipeline.choice import most_chosen
 from truefit.model.pipeline.dataset import Dataset
 from truefit.model.pipeline.memory import InMemory
 from truefit.model.pipeline.recipe import Trained, list_candidates
+from truefit.model.pipeline.sandwich import is_uneven
 from truefit.model.prediction import dependences
 from truefit.model.prediction.intervals import interval_arrays
 from truefit.model.target import Label
@@ -112,7 +112,7 @@ def open_backend(
     if not needs_cluster(source, options):
         yield InMemory.read(source, target, options, reading)
         return
-    from truefit.model.files.backend import on_cluster  # which needs the extra
+    from truefit.model.cluster import on_cluster  # which needs the extra
 
     scheduler = options.scheduler or default_scheduler
     with on_cluster(str(source), target, options, reading, scheduler) as backend:

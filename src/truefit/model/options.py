@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from truefit.advice import Advice, Option
 from truefit.docstrings import documented
-from truefit.model.families import FAMILIES
+from truefit.model.kinds import FAMILIES
 from truefit.phrases import listed, quoted
 
 if TYPE_CHECKING:

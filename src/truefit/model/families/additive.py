@@ -17,8 +17,9 @@ from truefit.compute.compile import Array
 from truefit.data.design import MemoryDesign
 from truefit.data.memory import design_of
 from truefit.model.features.preparation import Preparation, Values
+from truefit.model.files.family import ClusterFamily
 from truefit.model.files.features import Partitioned
-from truefit.model.interface.family import ClusterFamily, Family, Fit, Settings
+from truefit.model.interface.family import Family, Fit, Settings
 from truefit.model.interface.predictor import Arrays, ClassPredictor, Link, Predictor, Shapes
 from truefit.model.interface.training import Training
 

@@ -14,8 +14,9 @@ from truefit.compute.matrices import Matrix
 from truefit.data.design import Design, MemoryDesign
 from truefit.data.memory import design_of
 from truefit.model.families.line import Line, Logits, linear_predictor, without_noise
+from truefit.model.files.family import ClusterFamily
 from truefit.model.files.features import Partitioned
-from truefit.model.interface.family import ClusterFamily, Fit, PenaltyPath, Settings
+from truefit.model.interface.family import Fit, PenaltyPath, Settings
 from truefit.model.interface.folds import Folds, inner_folds
 from truefit.model.interface.predictor import Predictor
 from truefit.model.interface.training import Scaling, Training

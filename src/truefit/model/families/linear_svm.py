@@ -6,8 +6,9 @@ from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix, is_sparse
 from truefit.model.families.line import Line, without_noise
 from truefit.model.families.support_vectors import PairedLines
+from truefit.model.files.family import ClusterFamily
 from truefit.model.files.features import Partitioned
-from truefit.model.interface.family import ClusterFamily, Fit, Settings
+from truefit.model.interface.family import Fit, Settings
 from truefit.model.interface.predictor import Arrays, Predictor
 from truefit.model.interface.training import Scaling, Training
 from truefit.solvers.multiclass.calibration import Sigmoids, pair_sigmoids

@@ -9,7 +9,8 @@ import proclimits
 
 from truefit.advice import Advice, Option
 from truefit.data.cluster import is_available
-from truefit.model.interface.family import ClusterFamily, family_named
+from truefit.model.files.family import ClusterFamily
+from truefit.model.interface.family import family_named
 from truefit.model.options import FitOptions, ModelError
 from truefit.tables import find_files
 

@@ -11,12 +11,11 @@ import pandas as pd
 from truefit.advice import Option
 from truefit.compute.compile import Array
 from truefit.compute.matrices import Matrix
-from truefit.model.families import FAMILIES
 from truefit.model.features.preparation import Preparation, Values
-from truefit.model.files.features import Partitioned
 from truefit.model.interface.predictor import Arrays, Predictor
 from truefit.model.interface.problem import TableProblem
 from truefit.model.interface.training import Training
+from truefit.model.kinds import FAMILIES
 from truefit.model.options import MOST_VALUES, ModelError
 
 Settings = dict[str, float]  # hyperparameters, such as C and gamma, or Tweedie's power
@@ -131,14 +130,6 @@ class Family(ABC):
     @abstractmethod
     def predictor(arrays: Arrays) -> Predictor:
         """The predictor of a model file's arrays."""
-
-
-class ClusterFamily(Family):
-    """A family that can also be fitted to files that stay on a cluster."""
-
-    @abstractmethod
-    def fit_files(self, rows: Partitioned, fold: int, settings: Settings) -> Fit:
-        """Fit all rows outside the fold, which may be `NO_FOLD`."""
 
 
 def family_named(name: str) -> type[Family]:

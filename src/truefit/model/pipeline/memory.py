@@ -14,7 +14,6 @@ from truefit.compute.matrices import Matrix
 from truefit.evaluation import Evaluation, evaluate
 from truefit.evaluation.copies import find_copies
 from truefit.evaluation.folds import join
-from truefit.model.explanation.sandwich import robust_covariance
 from truefit.model.features.preparation import Preparation
 from truefit.model.interface.family import Family, Settings
 from truefit.model.interface.folds import Folds, forward_folds
@@ -24,6 +23,7 @@ from truefit.model.pipeline.backend import Backend, Final, Progress, Validation
 from truefit.model.pipeline.choice import Choice, usual_link
 from truefit.model.pipeline.dataset import Dataset
 from truefit.model.pipeline.recipe import Learner, Refit, Trained
+from truefit.model.pipeline.sandwich import robust_covariance
 from truefit.model.pipeline.selection import Selection
 from truefit.model.pipeline.subsamples import Subsamples
 from truefit.model.prediction.new_rows import Reader

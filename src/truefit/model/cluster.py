@@ -25,11 +25,12 @@ from truefit.metrics import CATALOGUE
 from truefit.model.explanation.coefficients import jackknife_margins
 from truefit.model.features.preparation import Preparation
 from truefit.model.features.roles import assign_roles
+from truefit.model.files.family import ClusterFamily
 from truefit.model.files.features import NO_FOLD, Encoder, Partitioned
 from truefit.model.files.scoring import HeldOut
 from truefit.model.files.source import Files
 from truefit.model.files.survey import Survey, survey
-from truefit.model.interface.family import ClusterFamily, Family, Settings
+from truefit.model.interface.family import Family, Settings
 from truefit.model.options import LEAST_ROWS, FitOptions, ModelError
 from truefit.model.pipeline.backend import Backend, Final, Progress, Validation, require_features
 from truefit.model.pipeline.choice import Choice, choose, usual_link

@@ -6,6 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from truefit.evaluation import Evaluation
+from truefit.model.archive import (
+    damaged,
+    read_archive,
+    require_declared_types,
+    require_shapes,
+)
 from truefit.model.features.preparation import Preparation
 from truefit.model.fitted import FILE_NAME, PLAIN, RECORDS, Model
 from truefit.model.interface.family import PenaltyPath
@@ -13,12 +19,6 @@ from truefit.model.interface.predictor import ClassPredictor
 from truefit.model.prediction.dependences import Dependences
 from truefit.model.prediction.intervals import interval_shapes
 from truefit.model.prediction.new_rows import Reader
-from truefit.model.storage.archive import (
-    damaged,
-    read_archive,
-    require_declared_types,
-    require_shapes,
-)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -1,1 +1,0 @@
-"""The model file, which docs/model-file.md describes."""
