@@ -1,5 +1,7 @@
 """What `auto` chooses, and the table model behind it."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,3 +170,13 @@ def test_one_row_from_a_dictionary_is_predicted_as_in_a_table(kind):
 def test_real_tables(real_data, file, target, least):
     model = truefit.fit(real_data / f"stories/{file}.csv", target)
     assert model.evaluation.scores["r2"].value > least
+
+
+def test_a_target_that_the_model_leaves_out_is_named():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, 300)
+    frame = pd.DataFrame({"x": x, "y": np.sin(x) + rng.normal(0, 0.1, 300)})
+    fit = partial(truefit.fit, frame, "y", model="additive", folds=2)
+    assert not any("fitted without" in note for note in fit().notes)
+    frame.loc[7, "y"] = 9999
+    assert any("without 1 row" in note and "9,999" in note for note in fit().notes)

@@ -154,6 +154,14 @@ def weak_prior(features: Sequence[str]) -> str:
     )
 
 
+def wild_targets(values: Sequence[float]) -> str:
+    shown = ", ".join(f"{value:,.15g}" for value in values)
+    return (
+        f"The model was fitted without {counted(len(values), 'row')} whose target lies far from "
+        f"all others ({shown}). The scores leave out no row."
+    )
+
+
 def saves_rows(rows: int) -> str:
     return (
         f"The model holds {counted(rows, 'training row')}, as its support vectors; share its file "

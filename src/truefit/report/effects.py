@@ -63,7 +63,7 @@ def _is_lost_in_noise(effect: "Effect") -> bool:
     """Whether, over the rows, it strays from its mean by less than a standard error."""
     if not effect.low:
         return False
-    strays = abs(effect.values - np.average(effect.values, weights=effect.rows))
+    strays = abs(np.subtract(effect.values, np.average(effect.values, weights=effect.rows)))
     errors = np.subtract(effect.high, effect.low) / _ERRORS_IN_BAND
     return bool(strays @ effect.rows < errors @ effect.rows)
 

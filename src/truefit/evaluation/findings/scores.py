@@ -42,10 +42,10 @@ def _missed_class(result: Evaluation) -> Finding | None:
     """Classes with enough rows to tell that are never predicted, or are rare and mostly missed."""
     if result.labels is None:
         return None
-    matrix: Array = result.confusion_matrix
+    matrix = result.confusion_matrix
     rows = matrix.sum(axis=1)
     recalls = matrix.diagonal() / np.maximum(rows, 1)
-    never = ~matrix.any(axis=0)
+    never = matrix.sum(axis=0) == 0
     missed = (never | rare_classes(result) & (recalls < _MOSTLY_MISSED)) & (rows >= _FEW_OF_A_CLASS)
     if not missed.any():
         return None

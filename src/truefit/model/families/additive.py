@@ -1,7 +1,7 @@
 """The table model: a curve for each column and, if asked, their interactions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import ClassVar
 
@@ -22,6 +22,7 @@ from truefit.model.files.features import Partitioned
 from truefit.model.interface.family import Family, Fit, Settings
 from truefit.model.interface.predictor import Arrays, ClassPredictor, Link, Predictor, Shapes
 from truefit.model.interface.training import Training
+from truefit.prose import notes
 
 _PREFIX = "additive_"  # of the arrays in a model file
 
@@ -88,8 +89,7 @@ class TableModel(Family):
         return Inputs(Features(dense, preparation.only_words(values)))
 
     def fit(self, training: Training, settings: Settings) -> Fit:
-        found = self.fit_stages(training, [self.stage])
-        return self.kept(found.model, found.power)
+        return self.kept(self.fit_stages(training, [self.stage]), training)
 
     def fit_stages(
         self,
@@ -116,7 +116,12 @@ class TableModel(Family):
             seed=self.problem.options.seed,
         )
 
-    def kept(self, model: AdditiveModel, power: float) -> Fit:
+    def kept(self, found: AdditiveFit, training: Training) -> Fit:
+        wild = training.y[found.wild].tolist()
+        remarks = [notes.wild_targets(wild)] if wild else []
+        return replace(self._as_fit(found.model, found.power), notes=remarks)
+
+    def _as_fit(self, model: AdditiveModel, power: float) -> Fit:
         arrays = {_PREFIX + name: array for name, array in model.to_arrays().items()}
         return Fit({"power": power} if power else {}, self.predictor(arrays))
 
@@ -137,7 +142,7 @@ class Additive(TableModel, ClusterFamily):
     def fit_files(self, rows: Partitioned, fold: int, settings: Settings) -> Fit:
         found = self.fit_stages(rows.sample_without(fold), [self.stage])
         refit = Refit.of(found)
-        return self.kept(refit.solve(rows.design(fold, partial(_design, refit))), found.power)
+        return self._as_fit(refit.solve(rows.design(fold, partial(_design, refit))), found.power)
 
 
 class Interactions(TableModel):

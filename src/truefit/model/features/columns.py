@@ -14,6 +14,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from truefit.additive.cycles import YEAR, phases, spanned_cycles
 from truefit.compute.compile import Array
 from truefit.tables import Kind
 from truefit.tables.dates import parse_hours
@@ -22,12 +23,10 @@ from truefit.tables.kinds import spelling
 MOST_LEVELS = 200  # of a category; rarer values share one feature
 
 _MEDIAN_ROWS = 50_000  # a larger column's median is taken from this many rows
-_LEAST_FOR_CYCLES = 100  # rows
 _LEAST_FOR_LIMITS = 20  # rows; fewer do not show what is usual
 _TAIL = 0.01  # the share of rows at each end that may be wild
 _USUAL_POOL = 0.01  # of the training rows; a smaller pool's own rows are flagged, as unseen ones
 _LARGEST = float(np.finfo(float).max)
-_YEAR = 365.2425
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64(0, "us")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
@@ -139,14 +138,9 @@ class Date(Number):
     def learn(cls, name: str, kind: Kind, column: pd.Series) -> Self:
         days = cls.read(column)
         fill, gaps, low, high = _describe(days)
-        days = days[~np.isnan(days)]
-        spanned = {
-            "year": high - low > 1.5 * _YEAR and len(np.unique(days % _YEAR // 31)) > 3,
-            "week": high - low > 14 and 0 < _is_weekend(days).mean() < 0.5,
-            "day": high - low > 2 and len(np.unique(np.floor(days % 1 * 24))) > 3,
-        }
-        enough = len(days) >= _LEAST_FOR_CYCLES
-        return cls(name, kind, fill, gaps, low, high, [c for c in spanned if spanned[c] and enough])
+        has_weekends = 0 < _is_weekend(days).sum() < np.isfinite(days).sum() / 2
+        cycles = [cycle for cycle in spanned_cycles(days) if cycle != "week" or has_weekends]
+        return cls(name, kind, fill, gaps, low, high, cycles)
 
     @staticmethod
     def read(column: pd.Series) -> Array:
@@ -162,8 +156,7 @@ class Date(Number):
             raise NotPlainError from None
 
     def axes(self, values: Array) -> list[Array]:
-        phases = {"year": values % _YEAR, "week": np.floor(_weekday(values)), "day": values % 1}
-        return [values, *(phases[cycle] for cycle in self.cycles)]
+        return [values, *(phases(values, cycle) for cycle in self.cycles)]
 
     def _terms(self) -> list[str]:
         return ["(per day)", *(term for cycle in self.cycles for term in _TERMS[cycle])]
@@ -171,7 +164,7 @@ class Date(Number):
     def _expand(self, values: Array) -> list[Array]:
         parts = [values - self.low]
         for cycle in self.cycles:
-            period = _YEAR if cycle == "year" else 1
+            period = YEAR if cycle == "year" else 1
             parts += [_is_weekend(values)] if cycle == "week" else _cycle(values / period)
         return parts
 
@@ -336,13 +329,8 @@ def _cycle(turns: Array) -> list[Array]:
     return [np.sin(angle), np.cos(angle)]
 
 
-def _weekday(days: Array) -> Array:
-    """Days since Monday began. 1970 began on a Thursday."""
-    return np.asarray((days + 3) % 7)
-
-
 def _is_weekend(days: Array) -> Array:
-    return _weekday(days) >= 5
+    return phases(days, "week") >= 5
 
 
 @lru_cache(maxsize=1 << 16, typed=True)  # each batch and fold meets the same rare values again

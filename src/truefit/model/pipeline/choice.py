@@ -59,7 +59,7 @@ def choose(
         family, fit = contest.winner or (simplest, contest.fit_line(simplest, found.power))
     else:
         family = tables[found.stage]
-        fit = family.kept(found.model, found.power)
+        fit = family.kept(found, training)
     return Choice(family.name, fit.settings, contest.scores, contest.criterion.name), fit
 
 
