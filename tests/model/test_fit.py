@@ -142,7 +142,7 @@ def test_groups_are_never_split():
     assert model.evaluation.scores["r2"].value < 0.2
     assert "person" not in model.preparation.kinds
     plain = smf.ols("y ~ a + b + c + d", frame.set_axis([*"abcdpy"], axis=1)).fit()
-    slope = model.coefficients[1]
+    slope = truefit.fit(frame, "y", group="person", model="linear").coefficients[1]
     assert slope.high - slope.low > 1.5 * np.ptp(plain.conf_int().loc["a"])
 
 

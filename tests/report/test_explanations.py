@@ -106,8 +106,8 @@ def test_a_pair_of_classes_names_its_class_and_splits_at_a_round_value():
 
 def test_extremes_admit_a_rare_level_and_an_effect_that_is_lost_in_its_band():
     effect = Effect("cabin", 1, "category", ["A", "B"], [10, 20], [9.9, 12], [10.1, 28], [500, 4])
-    assert extremes(effect) == "10.00 for A, 20.00 for the 4 rows of B"
-    assert extremes(replace(effect, low=[9, 12], high=[11, 28])).endswith(" (uncertain)")
+    assert extremes(effect) == "10.00 for A, 20.00 for B (4 rows)"
+    assert extremes(replace(effect, low=[9, 12], high=[11, 28])).endswith("; uncertain")
 
 
 def test_a_date_moves_with_the_month_and_the_day_that_cancel_it():
@@ -201,6 +201,9 @@ def test_rows_that_an_identifier_tells_apart_are_not_duplicates():
     twice = pd.concat([named, named[100:120]])
     copies = findings(truefit.fit(twice, "price", model="linear"))["duplicates"]
     assert (copies.evidence["copies"], copies.evidence["example"]) == (20, [100, 230])
+    doubled = pd.concat([homes(), homes()]).assign(id=[f"h{at}" for at in range(400)])
+    copies = findings(truefit.fit(doubled, "price", model="linear"))["duplicates"]
+    assert '200 of 400 rows repeat an earlier row, if "id" may differ' in copies.message
 
 
 def test_auto_advises_no_other_model():

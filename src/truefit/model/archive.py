@@ -86,8 +86,6 @@ def _is_of(value: Any, declared: Any) -> bool:
         return isinstance(value, list) and all(_is_of(each, arguments[0]) for each in value)
     if origin is dict:
         return isinstance(value, dict) and all(_is_of(v, arguments[1]) for v in value.values())
-    if declared is Any:  # a label or a level
-        return not isinstance(value, list | dict)
     if declared is float:
         return isinstance(value, int | float) and not math.isnan(value)
     return origin is not None or isinstance(value, declared)

@@ -81,6 +81,7 @@ def _duplicates(
     places: Names = (),
     model: str = "",
     apart: Names = (),
+    ignoring: Names = (),
     **_: object,
 ) -> str:
     if apart:
@@ -91,7 +92,8 @@ def _duplicates(
     original, copy = places or [f"row {position + 1:,}" for position in example]
     counting = "" if places else "counting from 1, "
     instance = f"{counting}{copy} repeats {original}"
-    found = f"{copies:,} of {rows:,} rows repeat an earlier row ({instance})."
+    but = f", if {listed(ignoring, 3)} may differ" if ignoring else ""
+    found = f"{copies:,} of {rows:,} rows repeat an earlier row{but} ({instance})."
     if not tested_on_a_copy:
         return (
             f"{found} No row was tested on a model that saw its copy, so the scores are fair, but "

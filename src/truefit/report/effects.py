@@ -55,7 +55,7 @@ def extremes(effect: "Effect") -> str:
     )
     first, last = (_place(effect, at) for at in ends)
     along = f", moving with {listed(effect.partners, 2)}" if effect.partners else ""
-    doubt = " (uncertain)" if _is_lost_in_noise(effect) else ""
+    doubt = "; uncertain" if _is_lost_in_noise(effect) else ""
     return f"{start} {first}, {end} {last}{along}{doubt}"
 
 
@@ -73,7 +73,7 @@ def _place(effect: "Effect", at: int) -> str:
     if effect.kind != "category":
         return f"at {name}"
     rows = effect.rows[at]
-    return f"for {name}" if rows >= _FEW_ROWS else f"for the {counted(rows, 'row')} of {name}"
+    return f"for {name}" if rows >= _FEW_ROWS else f"for {name} ({counted(rows, 'row')})"
 
 
 def about_pair(pair: "Pair") -> str:

@@ -86,6 +86,8 @@ def _duplicates(finding: Finding, backend: Backend) -> Finding | None:
             return finding.with_evidence(apart=unused) if evidence["tested_on_a_copy"] else None
         example = [int(np.argmax(keys == keys[repeats[0]])), int(repeats[0])]
         finding = finding.with_evidence(copies=len(repeats), example=example)
+    elif unused:
+        finding = finding.with_evidence(ignoring=unused)
     return finding.with_evidence(places=[backend.place(row) for row in example])
 
 

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -178,7 +178,7 @@ class Clock(Number):
     @staticmethod
     def read(column: pd.Series) -> Array:
         codes, values = _factorise(column)
-        return np.asarray(parse_hours(values)[codes])
+        return np.asarray(parse_hours(cast(list[str | None], values))[codes])
 
     def flags(self, column: pd.Series) -> dict[str, Array]:
         unread = np.isnan(self.read(column)) & column.notna().to_numpy()
