@@ -93,7 +93,7 @@ def fingerprints(features: Features, rng: np.random.Generator) -> Array:
     if features.sparse is not None:
         columns.append(features.sparse @ rng.random(features.sparse.shape[1]))
     for column in columns:
-        prints ^= column.view(np.uint64)
+        prints ^= (column + 0.0).view(np.uint64)  # -0 becomes 0
         prints ^= prints >> 32
         prints *= rng.integers(1 << 63, dtype=np.uint64) | 1
     return prints
