@@ -91,7 +91,9 @@ def test_a_twin_predicts_the_same_with_no_trace_of_truefit(model, form, classes)
     ids=repr,
 )
 def test_a_twin_runs_as_onnx(model):
-    runtime, converter = map(pytest.importorskip, ("onnxruntime", "skl2onnx"))
+    runtime = pytest.importorskip("onnxruntime")
+    # A release of skl2onnx may fail to import beside a later scikit-learn.
+    converter = pytest.importorskip("skl2onnx", exc_type=ImportError)
     X, y = table(model)
     X = X.astype(np.float32)
     graph = converter.to_onnx(model.fit(X, y).to_sklearn(), X[:1]).SerializeToString()

@@ -43,7 +43,9 @@ def test_defaults_give_what_scikit_learn_does_when_pressed(model, name, options,
     X, y = sample(name, 200, 5)
     weights = np.random.default_rng(0).uniform(0.5, 2, 200)
     oracle = getattr(theirs, model)(**EXACT | options, max_iter=5000)
-    if "l1_ratio" in options:  # scikit-learn 1.6 needs it named
+    if (
+        "l1_ratio" in options and "penalty" in oracle.get_params()
+    ):  # scikit-learn 1.6 needs it named
         oracle.set_params(penalty="elasticnet")
     if options.get("class_weight") == "balanced":  # and balances the rows, not their weights
         oracle.set_params(class_weight=dict(enumerate(weights.sum() / 2 / np.bincount(y, weights))))
@@ -68,7 +70,10 @@ def test_cross_validation_gives_scikit_learns_scores_and_shapes(name, legacy, sc
     X, y = sample(name, 150, 4)
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
     options = {"Cs": [1, 0.001, 0.03], "cv": 3, "scoring": scoring, "class_weight": {0: 2.0}}
-    if "use_legacy_attributes" in theirs.LogisticRegressionCV().get_params():
+    arguments = theirs.LogisticRegressionCV().get_params()
+    if "alphas" in arguments:  # 1.10 counts class weights in its scores, and always has ratios
+        options |= {"class_weight": None, "l1_ratios": [0.0]}
+    if "use_legacy_attributes" in arguments:
         options["use_legacy_attributes"] = legacy
     elif legacy and (name, scoring) != ("multinomial", "neg_brier_score"):
         weights = None  # this scikit-learn does not weigh its scores

@@ -34,6 +34,7 @@ SEQUENCE = Rule("an array-like", lambda v: hasattr(v, "__len__") and not isinsta
 FINITE = number("(-inf, inf)", math.isfinite)
 POSITIVE = number("(0.0, inf)", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = number("[0.0, inf)", lambda value: 0 <= value < math.inf)
+RATIO = number("[0.0, 1.0]", lambda value: 0 <= value <= 1)
 SEED = NONE | whole(0) | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState))
 SPLITS = (
     NONE

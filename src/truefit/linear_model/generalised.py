@@ -25,6 +25,7 @@ from truefit.solvers.result import Result, Status
 
 MOST_SUMMARISED = 2048  # coefficients; an unpenalised fit of more keeps no covariance
 
+SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
 SHARED_RULES = {"fit_intercept": FLAG, "verbose": FLAG | whole(0)}
 
 

@@ -16,9 +16,9 @@ from truefit.compute.matrices import Matrix, SparseMatrix
 from truefit.data.design import MemoryDesign
 from truefit.data.training import explaining_not_finite, regression_design
 from truefit.docstrings import documented
-from truefit.estimator.parameters import FLAG, NOT_NEGATIVE, SEQUENCE, Rule, check_parameters
+from truefit.estimator.parameters import FLAG, NOT_NEGATIVE, RATIO, SEQUENCE, Rule, check_parameters
 from truefit.estimator.refits import all_or_nothing
-from truefit.linear_model.lasso_base import RATIO, SOLVER_RULES, SparseLinearModel, answer_of
+from truefit.linear_model.lasso_base import SOLVER_RULES, SparseLinearModel, answer_of
 from truefit.linear_model.lasso_passages import LASSO_PASSAGES
 from truefit.linear_model.lasso_paths import enet_path
 from truefit.solvers.lasso.problem import Problem

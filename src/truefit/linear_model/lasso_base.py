@@ -18,7 +18,6 @@ from truefit.estimator.parameters import (
     POSITIVE,
     SEED,
     SEQUENCE,
-    number,
     one_of,
     whole,
 )
@@ -27,7 +26,6 @@ from truefit.solvers.lasso.problem import Path
 from truefit.solvers.result import Answer, Result, Status
 
 DEFAULT_ALPHAS = 100
-RATIO = number("[0.0, 1.0]", lambda value: 0 <= value <= 1)
 SOLVER_RULES = {
     "copy_X": FLAG,
     "max_iter": NONE | whole(1),

@@ -19,6 +19,7 @@ from truefit.estimator.parameters import (
     FLAG,
     INTEGER,
     NONE,
+    RATIO,
     SEQUENCE,
     SPLITS,
     Rule,
@@ -30,7 +31,6 @@ from truefit.estimator.refits import all_or_nothing
 from truefit.linear_model.lasso_base import (
     DEFAULT_ALPHAS,
     GRID_RULES,
-    RATIO,
     SOLVER_RULES,
     SparseLinearModel,
     alphas_asked,

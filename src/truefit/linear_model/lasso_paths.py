@@ -13,10 +13,9 @@ from truefit.compute.matrices import Matrix
 from truefit.data.design import MemoryDesign
 from truefit.data.training import explaining_not_finite, regression_design
 from truefit.docstrings import documented
-from truefit.estimator.parameters import check_parameters
+from truefit.estimator.parameters import RATIO, check_parameters
 from truefit.linear_model.lasso_base import (
     GRID_RULES,
-    RATIO,
     SOLVER_RULES,
     alphas_asked,
     answer_of,

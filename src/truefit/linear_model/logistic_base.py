@@ -28,13 +28,11 @@ from truefit.estimator.parameters import (
     one_of,
     whole,
 )
-from truefit.linear_model.generalised import SHARED_RULES, GeneralisedModel
+from truefit.linear_model.generalised import SHARED_RULES, SOLVERS, GeneralisedModel
 from truefit.linear_model.glm_passages import GLM_PASSAGES
 from truefit.linear_model.glm_summary import GLMSummary
 from truefit.solvers.glm.losses import Binomial, Multinomial
 from truefit.solvers.glm.problem import Coefficients, Problem
-
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
 class LogisticModel(LinearClassifier, GeneralisedModel):
@@ -44,7 +42,7 @@ class LogisticModel(LinearClassifier, GeneralisedModel):
         "intercept_scaling": POSITIVE,
         "class_weight": NONE | DICT | one_of("balanced"),
         "random_state": SEED,
-        "solver": one_of(*_SOLVERS),
+        "solver": one_of(*SOLVERS, "liblinear", "sag", "saga"),
         "max_iter": whole(0),
         "n_jobs": NONE | INTEGER,
         "multi_class": one_of("auto", "ovr", "multinomial", "deprecated"),
@@ -52,7 +50,6 @@ class LogisticModel(LinearClassifier, GeneralisedModel):
     _penalty_advice = "a finite C"
     _no_penalty = "C=np.inf"
 
-    penalty: str | None
     class_weight: ClassWeight
     multi_class: str = "deprecated"
     intercept_: Array
@@ -93,10 +90,8 @@ class LogisticModel(LinearClassifier, GeneralisedModel):
         return np.asarray(special.log_expit(values)) if self._is_one_against_rest else values
 
     def _finish_twin(self, twin: BaseEstimator) -> None:
-        """Up to 1.7, only `penalty` brings in L1, and LIBLINEAR's probabilities are no softmax."""
+        """Up to 1.7, scikit-learn's probabilities go by `multi_class`, and else by the solver."""
         if "multi_class" in twin.get_params():
-            if self.penalty == "deprecated" and vars(self).get("l1_ratio"):
-                twin.set_params(penalty="elasticnet", solver="saga")
             softmax = len(self.classes_) > 2 and not self._is_one_against_rest
             if softmax and twin.solver == "liblinear":
                 twin.solver = "saga"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from truefit.compute.compile import Array
@@ -40,6 +41,7 @@ from truefit.linear_model.logistic_folds import (
     given_fold,
     mean_scores,
 )
+from truefit.linear_model.logistic_grid import l1_ratios, strengths
 from truefit.linear_model.logistic_ovr import fit_against_rest
 from truefit.solvers.glm.problem import Coefficients, Problem
 from truefit.solvers.glm.solve import solve_path
@@ -66,6 +68,8 @@ class LogisticRegressionCV(LogisticModel):
     ----------
     Cs : int or array-like, default=10
         The values of C to try, or how many to spread from 1e-4 to 1e4 on a log scale.
+    alphas : int or array-like, optional
+        The values of 1 / C, or how many, which scikit-learn takes in place of `Cs` from 1.10 on.
     l1_ratios : array-like, optional
         The L1 ratios to try. By default the penalty is L2.
     cv : int, splitter or iterable of splits, default=None
@@ -76,8 +80,9 @@ class LogisticRegressionCV(LogisticModel):
     refit : bool, default=True
         Whether to fit all rows with the best penalty. If not, the folds' best fits are averaged.
     use_legacy_attributes : bool, optional
-        False gives the attributes the plain shapes below. Otherwise, as in scikit-learn 1.9, `C_`
-        and `l1_ratio_` are arrays, and `scores_` and `coefs_paths_` are dictionaries by class.
+        False, the default with `alphas`, gives the attributes the plain shapes below. Otherwise, as
+        in scikit-learn 1.9, `C_` and `l1_ratio_` are arrays, and `scores_` and `coefs_paths_` are
+        dictionaries by class.
     {penalty}
     {fit_intercept}
     {class_weight}
@@ -86,9 +91,9 @@ class LogisticRegressionCV(LogisticModel):
     Attributes
     ----------
     {classifier}
-    C_, l1_ratio_ : float
+    C_, alpha_, l1_ratio_ : float
         What was chosen.
-    Cs_, l1_ratios_ : ndarray
+    Cs_, alphas_, l1_ratios_ : ndarray
         What was tried.
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
         Each fit's held-out score, and its Newton steps.
@@ -106,6 +111,7 @@ class LogisticRegressionCV(LogisticModel):
 
     _rules: ClassVar[dict[str, Rule]] = LogisticModel._rules | {
         "Cs": whole(1) | SEQUENCE,
+        "alphas": NONE | whole(1) | SEQUENCE,
         "l1_ratios": NONE | SEQUENCE | one_of(_UNSET),
         "cv": SPLITS,
         "scoring": SCORING,
@@ -120,6 +126,7 @@ class LogisticRegressionCV(LogisticModel):
         self,
         *,
         Cs: int | ArrayLike = 10,
+        alphas: int | ArrayLike | None = None,
         l1_ratios: ArrayLike | str | None = _UNSET,
         fit_intercept: bool = True,
         cv: "int | BaseCrossValidator | Iterable[tuple[Array, Array]] | None" = None,
@@ -139,6 +146,7 @@ class LogisticRegressionCV(LogisticModel):
         use_legacy_attributes: bool | str = _UNSET,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -174,8 +182,8 @@ class LogisticRegressionCV(LogisticModel):
         {self}
         """
         check_parameters(self, self._rules)
-        self.Cs_ = self._checked_Cs()
-        ratios = self._checked_ratios()
+        self.Cs_, self.alphas_ = strengths(self.Cs, self.alphas)
+        ratios = l1_ratios(self.penalty, self.l1_ratios if self._has_ratios else None)
         classes, problem = self._read(X, y, sample_weight)
         self.classes_ = classes.labels
         to_split, to_score = self._routed(params, sample_weight)
@@ -199,36 +207,14 @@ class LogisticRegressionCV(LogisticModel):
         self.coefs_paths_ = fits if self.fit_intercept else fits[..., :-1]
         self.gap_ = max(result.certificate for result in results)
         self._choose(problem, fits)
-        if self.use_legacy_attributes:
+        unset = self.use_legacy_attributes == _UNSET
+        if self.alphas is None if unset else self.use_legacy_attributes:
             self._to_legacy_shapes()
         return self
-
-    def _checked_Cs(self) -> Array:
-        if isinstance(self.Cs, Integral):
-            return np.logspace(-4, 4, int(self.Cs))
-        Cs = np.array(self.Cs, np.float64)
-        if Cs.ndim != 1 or not len(Cs) or not (Cs > 0).all():
-            raise ValueError(f"Cs must be one or more numbers above 0, but is {self.Cs!r}")
-        return Cs
 
     @property
     def _has_ratios(self) -> bool:
         return not (self.l1_ratios is None or isinstance(self.l1_ratios, str))
-
-    def _checked_ratios(self) -> Array:
-        if self.penalty in ("l1", "l2") or not (self._has_ratios or self.penalty == "elasticnet"):
-            return np.array([float(self.penalty == "l1")])
-        ratios = np.atleast_1d(np.array(self.l1_ratios if self._has_ratios else []))
-        if (
-            ratios.dtype.kind not in "iuf"
-            or not len(ratios)
-            or not ((ratios >= 0) & (ratios <= 1)).all()
-        ):
-            raise ValueError(
-                "l1_ratios must be an array-like of numbers between 0 and 1; got "
-                f"(l1_ratios={self.l1_ratios!r})"
-            )
-        return ratios.astype(np.float64)
 
     def _routed(
         self, params: dict[str, object], sample_weight: ArrayLike | None
@@ -314,15 +300,27 @@ class LogisticRegressionCV(LogisticModel):
         fit = Coefficients(mean[:, :-1], mean[:, -1])
         if self.refit:
             self.C_ = float(self.Cs_[Cs[0]])
+            self.alpha_ = float(self.alphas_[Cs[0]])
             self.l1_ratio_ = float(self.l1_ratios_[ratios[0]])
             l2, l1 = self._penalties_at(self.C_, self.l1_ratio_)
             fit = self._solve(replace(problem, l2=l2, l1=l1, start=fit)).answer
         else:
             self.C_ = float(self.Cs_[Cs].mean())
+            self.alpha_ = float(self.alphas_[Cs].mean())
             self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
             self._information = None
             self._no_summary = "with refit=False it is an average of the folds' fits"
         self._store(fit)
+
+    def _finish_twin(self, twin: BaseEstimator) -> None:
+        defaults = type(twin)().get_params()
+        if "alphas" in defaults:
+            twin.set_params(alphas=self.alphas_.copy(), l1_ratios=self.l1_ratios_.copy())
+            twin.Cs = defaults["Cs"]
+            vars(twin).update(_C_=self.C_, _Cs_=self.Cs_.copy())  # behind its properties
+        elif self.alphas is not None:
+            twin.Cs = self.Cs_.copy()
+        super()._finish_twin(twin)
 
     def _to_legacy_shapes(self) -> None:
         """By class, with C before the L1 ratio, which has no axis unless ratios were given."""

@@ -11,7 +11,7 @@ from truefit.data.training import Classes
 if TYPE_CHECKING:
     from truefit.linear_model.logistic_base import LogisticModel
 
-_BY_CLASS = ("coef_", "intercept_", "n_iter_", "C_", "l1_ratio_")
+_BY_CLASS = ("coef_", "intercept_", "n_iter_", "C_", "alpha_", "l1_ratio_")
 _KEYED_BY_CLASS = ("scores_", "coefs_paths_")
 
 
@@ -31,7 +31,7 @@ def fit_against_rest(
         for code in range(len(classes.labels))
     ]
     for name in filter(fits[0].__contains__, _BY_CLASS):
-        setattr(model, name, np.concatenate([fit[name] for fit in fits]))
+        setattr(model, name, np.concatenate([np.atleast_1d(fit[name]) for fit in fits]))
     for name in filter(fits[0].__contains__, _KEYED_BY_CLASS):
         own = (fit[name][True] for fit in fits)
         setattr(model, name, dict(zip(classes.labels, own, strict=True)))

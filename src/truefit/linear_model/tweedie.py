@@ -23,13 +23,14 @@ from truefit.estimator.parameters import (
     FLAG,
     NOT_NEGATIVE,
     POSITIVE,
+    RATIO,
     Rule,
     check_parameters,
     one_of,
     whole,
 )
 from truefit.estimator.refits import all_or_nothing
-from truefit.linear_model.generalised import SHARED_RULES, GeneralisedModel
+from truefit.linear_model.generalised import SHARED_RULES, SOLVERS, GeneralisedModel
 from truefit.linear_model.glm_passages import GLM_PASSAGES
 from truefit.linear_model.glm_summary import GLMSummary
 from truefit.metrics import d2_tweedie_score
@@ -40,7 +41,8 @@ from truefit.solvers.glm.problem import Coefficients, Problem
 class _TweedieFamily(RegressorMixin, GeneralisedModel):
     _rules: ClassVar[dict[str, Rule]] = SHARED_RULES | {
         "alpha": NOT_NEGATIVE,
-        "solver": one_of("lbfgs", "newton-cholesky"),
+        "l1_ratio": RATIO,
+        "solver": one_of(*SOLVERS),
         "max_iter": whole(1),
         "tol": POSITIVE,
         "warm_start": FLAG,
@@ -55,6 +57,7 @@ class _TweedieFamily(RegressorMixin, GeneralisedModel):
         self,
         *,
         alpha: float = 1.0,
+        l1_ratio: float = 0.0,
         fit_intercept: bool = True,
         solver: str = "lbfgs",
         max_iter: int = 100,
@@ -63,6 +66,7 @@ class _TweedieFamily(RegressorMixin, GeneralisedModel):
         verbose: int = 0,
     ) -> None:
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.max_iter = max_iter
@@ -97,7 +101,8 @@ class _TweedieFamily(RegressorMixin, GeneralisedModel):
         problem = self._read(X, y, sample_weight, offset, reset=True)
         design = problem.design
         if self.alpha:
-            problem = replace(problem, l2=self.alpha * design.total_weight())
+            penalty = self.alpha * design.total_weight()
+            problem = replace(problem, l2=penalty * (1 - self.l1_ratio), l1=penalty * self.l1_ratio)
         if self.warm_start and np.shape(vars(self).get("coef_", ())) == (design.columns,):
             start = Coefficients(self.coef_[None], np.array([self.intercept_]))
             problem = replace(problem, start=start)
@@ -323,6 +328,7 @@ class TweedieRegressor(_TweedieFamily):
         *,
         power: float = 0.0,
         alpha: float = 1.0,
+        l1_ratio: float = 0.0,
         fit_intercept: bool = True,
         link: str = "auto",
         solver: str = "lbfgs",
@@ -333,6 +339,7 @@ class TweedieRegressor(_TweedieFamily):
     ) -> None:
         super().__init__(
             alpha=alpha,
+            l1_ratio=l1_ratio,
             fit_intercept=fit_intercept,
             solver=solver,
             max_iter=max_iter,

@@ -1,4 +1,4 @@
-"""Scripts written for scikit-learn 1.6, whose arguments later releases dropped."""
+"""Arguments that only some releases of scikit-learn have work beside any of them."""
 
 import dask.array as da
 import numpy as np
@@ -11,8 +11,9 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 
-from tests.solvers.glm.naive import sample
+from tests.solvers.glm.naive import kkt_violation, sample
 from truefit import linear_model as ours
+from truefit.solvers.glm.problem import Coefficients
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -40,8 +41,9 @@ def test_one_against_the_rest_chooses_a_penalty_for_each_class():
     splits = list(StratifiedKFold(3).split(X, y))
     for label in range(3):
         expected = theirs.LogisticRegressionCV(cv=splits, **options, **EXACT).fit(X, y == label)
-        assert found.C_[label] == expected.C_[0]
-        assert_allclose(found.scores_[label], expected.scores_[True], atol=1e-5)
+        scores = expected.scores_[True] if isinstance(expected.scores_, dict) else expected.scores_
+        assert_allclose(found.C_[label], expected.C_)
+        assert_allclose(found.scores_[label], scores.squeeze(), atol=1e-5)
         assert_allclose(found.coef_[label], expected.coef_[0], atol=1e-5)
 
 
@@ -80,7 +82,13 @@ def test_a_twin_gives_the_same_probabilities(name, options):
 
 
 @pytest.mark.parametrize(
-    "model", [ours.LassoCV(), ours.LogisticRegression(l1_ratio=1, C=0.1, solver="saga", tol=1e-9)]
+    "model",
+    [
+        ours.LassoCV(),
+        ours.LogisticRegression(l1_ratio=1, C=0.1, solver="saga", tol=1e-9),
+        ours.LogisticRegression(penalty="l1", alpha=10, solver="saga", tol=1e-9),
+        ours.LogisticRegressionCV(alphas=[30, 3], tol=1e-8),
+    ],
 )
 def test_a_twin_fits_the_same_model_again(model):
     X, y = sample("binomial", 100, 3)
@@ -99,3 +107,43 @@ def test_store_cv_values_keeps_each_rows_error():
     X, y = sample("normal", 30, 3)
     found = ours.RidgeCV(store_cv_values=True).fit(X, y)
     assert_allclose(found.cv_values_, theirs.RidgeCV(store_cv_results=True).fit(X, y).cv_results_)
+
+
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (0, np.inf)])
+def test_alpha_is_the_inverse_of_c(alpha, C):
+    X, y = sample("binomial", 100, 3)
+    found = ours.LogisticRegression(alpha=alpha, solver="auto").fit(X, y)
+    assert_allclose(found.coef_, theirs.LogisticRegression(C=C, **EXACT).fit(X, y).coef_, atol=1e-6)
+
+
+def test_alphas_are_the_inverse_of_cs_and_bring_plain_shapes():
+    X, y = sample("binomial", 100, 3)
+    found = ours.LogisticRegressionCV(alphas=[100, 4, 0], scoring="neg_log_loss").fit(X, y)
+    expected = ours.LogisticRegressionCV(Cs=[0.01, 0.25, np.inf], scoring="neg_log_loss").fit(X, y)
+    assert_array_equal(found.scores_[:, 0], expected.scores_[1])
+    assert found.alpha_ == expected.alpha_ == 1 / expected.C_[0]
+    assert expected.alphas_.tolist() == [100, 4, 0]
+
+
+@pytest.mark.parametrize(
+    "model", [ours.LogisticRegression(C=2, alpha=2), ours.LogisticRegressionCV(Cs=3, alphas=3)]
+)
+def test_a_penalty_that_is_given_both_ways_is_refused(model):
+    with pytest.raises(ValueError, match="not both"):
+        model.fit(*sample("binomial", 30, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("poisson", ours.PoissonRegressor()),
+        ("gamma", ours.GammaRegressor()),
+        ("compound", ours.TweedieRegressor(power=1.5)),
+    ],
+)
+def test_l1_ratio_shares_a_regressors_penalty(name, model):
+    X, y = sample(name, 200, 8)
+    model.set_params(alpha=0.2, l1_ratio=0.75, solver="newton-cd").fit(X, y)
+    found = Coefficients(model.coef_[None], np.array([model.intercept_]))
+    assert kkt_violation(name, X, y, found, l2=200 * 0.05, l1=200 * 0.15) < 1e-6
+    assert 0 < np.count_nonzero(model.coef_) < 8
