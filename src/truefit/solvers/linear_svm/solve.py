@@ -42,7 +42,7 @@ def solve(problem: Problem) -> Result[Coefficients]:
 
 
 def is_narrow(X: Matrix, rows: int) -> bool:
-    """Whether so many rows of X go straight to the interior-point method."""
+    """Whether so many rows of X go straight to a method that forms their Gram matrix."""
     return bool(X.shape[1] <= max(_FEW_COLUMNS, min(rows / 2, _most_columns(X))))
 
 
@@ -87,7 +87,7 @@ def _suits_either(problem: Problem) -> bool:
 
 
 def suits_ascent(problem: Problem) -> bool:
-    """Coordinate ascent is quickest on text, on short rows, and where few near the margin."""
+    """Coordinate ascent is quickest on text, on short rows, and on classes far apart."""
     if not problem.in_memory or problem.design.columns <= _FEW_COLUMNS:
         return False
     design = problem.design.gather()
