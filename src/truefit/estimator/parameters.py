@@ -50,3 +50,12 @@ SCORING = NONE | CALLABLE | Rule("a scorer's name", lambda value: isinstance(val
 def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
         rule.check(type(estimator).__name__, name, getattr(estimator, name))
+
+
+def refuse_unrouted(names: set[str]) -> None:
+    """For extra arguments of `fit` or `score`, while metadata routing is off."""
+    if names:
+        raise ValueError(
+            f"Passing {sorted(names)} is only supported if enable_metadata_routing=True, which "
+            "sklearn.set_config sets."
+        )

@@ -25,6 +25,7 @@ from truefit.estimator.parameters import (
     Rule,
     check_parameters,
     one_of,
+    refuse_unrouted,
     whole,
 )
 from truefit.estimator.refits import all_or_nothing
@@ -127,11 +128,8 @@ class _TunedModel(SparseLinearModel):
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
             params = routed.splitter.split
-        elif params:
-            raise ValueError(
-                f"Passing {sorted(params)} is only supported if enable_metadata_routing=True, "
-                "which sklearn.set_config sets."
-            )
+        else:
+            refuse_unrouted(set(params))
         cv = 5 if self.cv is None else self.cv
         if not isinstance(design, MemoryDesign):
             if not isinstance(cv, Integral):

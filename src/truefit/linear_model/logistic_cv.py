@@ -28,6 +28,7 @@ from truefit.estimator.parameters import (
     Rule,
     check_parameters,
     one_of,
+    refuse_unrouted,
     whole,
 )
 from truefit.estimator.refits import all_or_nothing
@@ -222,7 +223,7 @@ class LogisticRegressionCV(LogisticModel):
         """What goes to the splitter, and what to the scorer."""
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         if not get_config()["enable_metadata_routing"]:
-            _refuse_unrouted(set(params) - {"groups"})
+            refuse_unrouted(set(params) - {"groups"})
             return params, weights
         routed = process_routing(self, "fit", **weights, **params)
         return routed.splitter.split, routed.scorer.score
@@ -369,7 +370,7 @@ class LogisticRegressionCV(LogisticModel):
         """
         routing = get_config()["enable_metadata_routing"]
         if not routing:
-            _refuse_unrouted(set(score_params))
+            refuse_unrouted(set(score_params))
         if self._scoring == "accuracy" and not score_params:
             return super().score(X, y, sample_weight)
         if sample_weight is not None:
@@ -386,12 +387,4 @@ class LogisticRegressionCV(LogisticModel):
         router.add(splitter=self.cv, method_mapping=to_split)
         return router.add(
             scorer=self._scorer(), method_mapping=to_score.add(caller="score", callee="score")
-        )
-
-
-def _refuse_unrouted(names: set[str]) -> None:
-    if names:
-        raise ValueError(
-            f"Passing {sorted(names)} is only supported if enable_metadata_routing=True, which "
-            "sklearn.set_config sets."
         )
