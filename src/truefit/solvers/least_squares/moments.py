@@ -72,10 +72,11 @@ class Moments:
             sums = first.sums * ratios[:, None] * ratios
             ratios = np.append(scale / second.scale, 1.0)
         moves = np.zeros((2, len(ratios)))
-        _find_moves(second.shift, first.shift, scale, moves)
+        shift = np.array(first.shift)  # a mapped pickle's is read-only, and so of another type
+        _find_moves(second.shift, shift, scale, moves)
         _add_moved(second.sums, ratios, moves, np.empty_like(moves), sums)
         rounding = np.maximum(first.rounding, second.rounding)
-        return Moments(sums, first.shift, scale, rounding, first.rows + second.rows, first.centred)
+        return Moments(sums, shift, scale, rounding, first.rows + second.rows, first.centred)
 
     def _sizes(self) -> Array:
         """Each column's root mean square about its shift, in its own units. NaN with no rows."""
