@@ -11,9 +11,11 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
+import proclimits
 import pytest
 from numba.core.dispatcher import Dispatcher
 from scipy import sparse
@@ -24,6 +26,8 @@ from truefit import evaluate
 from truefit.compute import threads
 from truefit.linear_model import LinearRegression, RidgeCV
 from truefit.metrics import confusion_matrix, r2_score
+from truefit.model import FitOptions
+from truefit.model.files.placement import needs_cluster
 from truefit.svm import SVC, SVR, TunedSVC
 
 ROOT = Path(__file__).parents[1]
@@ -82,6 +86,14 @@ def test_read_only_mapped_files_are_enough(tmp_path):
     np.save(tmp_path / "y.npy", y)
     mapped = [np.load(tmp_path / name, mmap_mode="r") for name in ("X.npy", "y.npy")]
     assert np.array_equal(everything(*mapped), everything())
+
+
+def test_a_table_past_the_containers_memory_is_refused(monkeypatch, tmp_path):
+    np.savetxt(table := tmp_path / "table.csv", X, delimiter=",")
+    assert not needs_cluster(table, FitOptions(model="svm"))
+    monkeypatch.setattr(proclimits, "get_memory_budget", lambda: SimpleNamespace(limit=10**6))
+    with pytest.raises(ValueError, match="this process may use"):
+        needs_cluster(table, FitOptions(model="svm"))
 
 
 def test_importing_loads_only_what_is_needed():

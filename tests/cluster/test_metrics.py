@@ -19,12 +19,19 @@ OPTIONS = {"thresholded_ape": {"threshold": 5}, "fbeta": {"beta": 2, "average": 
 OPTIONS |= {name: {"average": "macro"} for name in ("precision", "recall", "f1")}
 
 
+def brier_by_definition(truth, chances, sample_weight):
+    """scikit-learn takes several classes only from 1.7."""
+    return np.average(np.square(np.eye(3)[truth] - chances).sum(axis=1), weights=sample_weight)
+
+
 @pytest.mark.parametrize("name", [name for name, m in metrics.CATALOGUE.items() if m.streams])
 def test_fixed_size_metrics_take_collections(name):
     metric = metrics.CATALOGUE[name]
     truth, made = INPUTS[metric.takes]
     options = OPTIONS.get(name, {}) | ({} if name == "max_error" else {"sample_weight": WEIGHTS})
     reference = getattr(peer, metric.function.__name__, metric.function)
+    if name == "brier_score":
+        reference = brier_by_definition
     found = metric.function(da.from_array(truth, (UNEVEN,)), da.from_array(made, 30), **options)
     assert found == pytest.approx(reference(truth, made, **options), rel=1e-12)
 

@@ -91,6 +91,6 @@ from truefit.data.cluster.connection import connected
 with connected("local", 1):
     pass
 """)
-    ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60)
     assert ran.stderr.count("Traceback") == 1
     assert 'if __name__ == "__main__":' in ran.stderr.splitlines()[-1]

@@ -67,7 +67,8 @@ class CodeCache:
             yield self._folder
         from numba.core.caching import CompileResultCacheImpl
 
-        named, in_tree, user_wide, *_ = CompileResultCacheImpl._locator_classes
+        classes: list[Any] = CompileResultCacheImpl._locator_classes
+        named, in_tree, user_wide, *_ = classes
         locators = [named, in_tree] if vars(numba.config)["CACHE_DIR"] else [in_tree]
         source = self._function.__code__.co_filename
         for locator in (*locators, user_wide):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import dask.config
 from distributed import Client, KilledWorker, LocalCluster
 
 from truefit.compute.threads import thread_budget
@@ -33,7 +34,8 @@ def connected(address: str | None, partitions: int) -> Iterator[None]:
     """Make a cluster Dask's scheduler meanwhile. "local" starts one, and None leaves Dask as is."""
     with ExitStack() as stack:
         if address == "local":
-            cluster = stack.enter_context(_started(min(partitions, thread_budget())))
+            _require_importable_script()
+            cluster = stack.enter_context(local_cluster(min(partitions, thread_budget())))
             stack.enter_context(Client(cluster))
         elif address is not None:
             stack.enter_context(_client_of(address))
@@ -43,17 +45,19 @@ def connected(address: str | None, partitions: int) -> Iterator[None]:
             raise WorkersDiedError(str(error)) from None
 
 
-def _started(workers: int) -> LocalCluster:
-    """Each worker begins by importing the user's script, and so may arrive here itself."""
+def _require_importable_script() -> None:
+    """A worker begins by importing the user's script. Older Dask would restart it for ever."""
     if getattr(multiprocessing.current_process(), "_inheriting", False):
-        sys.exit(1)  # its parent says why, once
-    try:
-        return local_cluster(workers)
-    except RuntimeError as error:
+        sys.exit(1)  # this is the trial below, and its parent says why
+    method = dask.config.get("distributed.worker.multiprocessing-method")
+    trial = multiprocessing.get_context(method).Process()
+    trial.start()
+    trial.join()
+    if trial.exitcode:
         raise ClusterError(
-            f"the local Dask workers did not start ({error}). Each imports your script as it "
-            'starts, so the script must do its work under `if __name__ == "__main__":`.'
-        ) from None
+            "local Dask workers cannot start. Each one imports your script, so that must be a file "
+            'which does its work under `if __name__ == "__main__":`.'
+        )
 
 
 def _client_of(address: str) -> Client:

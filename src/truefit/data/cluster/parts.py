@@ -10,6 +10,7 @@ import dask
 import dask.array
 import dask.threaded
 import numpy as np
+from dask.optimization import cull
 from dask.task_spec import DataNode, Task, TaskRef
 from dask.typing import Graph, Key
 
@@ -117,7 +118,7 @@ class Parts:
 
     @staticmethod
     def __dask_optimize__(graph: Graph, keys: list[Key], **options: object) -> Graph:
-        return graph
+        return cull(dict(graph), keys)[0]  # older Dask's threads would run the rest too
 
     def __dask_graph__(self) -> dict[Key, object]:
         return self.graph
