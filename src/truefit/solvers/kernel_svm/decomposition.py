@@ -26,7 +26,7 @@ _SET_SHARE = 0.2  # of its violation that a working set is left with
 _SET_WORK = 4_000_000  # steps x members, after which a set is chosen again
 _WHOLE_ROWS = 2048  # up to this many are one working set; fewer if the kernel is costly
 _LEAST_SHRUNK = 128  # rows; no more than these are quicker to scan than to copy
-_SHRINK_BELOW = 0.7  # share of the rows that are active; above it, the copy saves too little
+_SHRINK_BELOW = 0.8  # share of the rows that are active; above it, the copy saves too little
 _SHRUNK_SHARE = 0.03  # of the violation, after which the rows set aside are looked at again
 
 
