@@ -34,6 +34,7 @@ _FIRST_PASSES = 16  # over the whole kernel matrix: SMO's first budget
 _LEAST_BUDGET = 3e7  # cycles
 _IDLE_ROUNDS = 3  # without progress, after which a route has stalled
 _LAST_TURNS = 2  # with working sets of the largest size, on a problem that may be beyond float64
+_COARSE_ROUNDING = 1e-3  # of a decision value; finer rounding is no reason to stop early
 _UNUSABLE = 0.25  # a violation, over the targets' range, that a truncated factor would improve on
 _POLISHING_SETS = 4  # SMO's budget over that of a working set, while they polish
 _PATIENT_WORK = 5e9  # cycles; until then, working sets may be failing only for being small
@@ -209,13 +210,14 @@ def _interior_point_on_working_sets(run: Run) -> Result[Coefficients] | None:
     """Each of its turns, between SMO's, may cost as much as all of SMO's so far.
 
     It works with a C that float64 can bear. That changes nothing unless a beta reaches it. Where
-    rounding may forbid `tol` in any case, it ends soon after the sets have stopped growing.
+    rounding may forbid a solution in any case, it ends soon after the sets have stopped growing.
     """
     run.use_float64()
     memory = run.settings.memory
     errors = run.rounding.of_sums(run.problem.program.costs)
     run.limit_c(low_rank.bearable_share(run.problem, errors))
-    turns_left = _LAST_TURNS if np.median(errors) > run.settings.tol else np.inf
+    beyond_float64 = np.median(errors) > max(run.settings.tol, _COARSE_ROUNDING)
+    turns_left = _LAST_TURNS if beyond_float64 else np.inf
     while run.outcome is Outcome.CRAWLING and not run.polishing and turns_left:
         rank = low_rank.affordable_rank(len(run.targets), run.smo.work, memory)
         if run.factor is None or rank > run.factor.L.shape[1]:
