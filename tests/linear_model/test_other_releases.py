@@ -96,6 +96,22 @@ def test_a_twin_fits_the_same_model_again(model):
     assert_allclose(twin.fit(X, y).coef_, model.coef_, atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        (ours.LogisticRegression, "alpha", 2),
+        (ours.LogisticRegression, "multi_class", "ovr"),
+        (ours.LogisticRegressionCV, "alphas", 3),
+        (ours.PoissonRegressor, "l1_ratio", 0.5),
+        (ours.LassoCV, "n_alphas", 5),
+        (ours.RidgeCV, "store_cv_values", True),
+    ],
+)
+def test_such_an_argument_is_a_parameter_only_while_it_is_set(kind, name, value):
+    assert name not in kind().get_params()
+    assert clone(kind().set_params(**{name: value})).get_params()[name] == value
+
+
 @pytest.mark.parametrize("kind", [ours.LassoCV, ours.ElasticNetCV])
 def test_n_alphas_is_the_length_of_the_grid(kind):
     X, y = sample("normal", 60, 3)

@@ -29,7 +29,8 @@ class Twinned:
         package = base.__module__.split(".")[1]
         twin = getattr(import_module(f"sklearn.{package}"), base.__name__)()
         # Releases of scikit-learn differ in their parameters, and in how they spell a default.
-        own, defaults = self.get_params(deep=False), base().get_params()
+        own = self.get_params(deep=False)
+        defaults = vars(base())
         for name in own.keys() & defaults.keys() & twin.get_params().keys():
             if repr(own[name]) != repr(defaults[name]):
                 setattr(twin, name, deepcopy(own[name]))

@@ -65,8 +65,8 @@ GLM_PASSAGES = PASSAGES | {
     "alpha": """
         alpha : float, default=1.0
             The penalty, beside the mean of half the deviance. With 0, the fit has a `summary`.
-        l1_ratio : float, default=0.0
-            From 0 for an L2 penalty to 1 for an L1 penalty, which sets coefficients to zero.
+        l1_ratio : float, optional
+            From 0 or None for an L2 penalty to 1 for an L1 penalty, which zeroes coefficients.
         """,
     "summary": """
         X, y, sample_weight : array-like, optional

@@ -66,10 +66,10 @@ def coefficient_type(specimen: MemoryDesign) -> np.dtype[np.floating]:
     return np.dtype(np.float32 if specimen.X.dtype == np.float32 else np.float64)
 
 
-def alphas_asked(alphas: int | ArrayLike | None, n_alphas: int | str) -> int | ArrayLike:
+def alphas_asked(alphas: int | ArrayLike | None, n_alphas: int | None) -> int | ArrayLike:
     """A count or a list, from either of scikit-learn's ways to ask."""
     if alphas is None or np.array_equal(alphas, DEFAULT_ALPHAS):
-        return DEFAULT_ALPHAS if n_alphas == "deprecated" else n_alphas
+        return DEFAULT_ALPHAS if n_alphas is None else n_alphas
     return alphas
 
 

@@ -24,11 +24,11 @@ from truefit.estimator.parameters import (
     SPLITS,
     Rule,
     check_parameters,
-    one_of,
     refuse_unrouted,
     whole,
 )
 from truefit.estimator.refits import all_or_nothing
+from truefit.estimator.releases import OtherReleases
 from truefit.linear_model.lasso_base import (
     DEFAULT_ALPHAS,
     GRID_RULES,
@@ -51,19 +51,20 @@ if TYPE_CHECKING:
 _DEFAULT_GRID = (DEFAULT_ALPHAS, 1e-3)  # alphas and eps
 
 
-class _TunedModel(SparseLinearModel):
+class _TunedModel(SparseLinearModel, OtherReleases):
     _rules: ClassVar[dict[str, Rule]] = {
         **SOLVER_RULES,
         **GRID_RULES,
         "alphas": NONE | GRID_RULES["alphas"],
-        "n_alphas": whole(1) | one_of("deprecated"),
+        "n_alphas": NONE | whole(1),
         "fit_intercept": FLAG,
         "cv": SPLITS,
         "n_jobs": NONE | INTEGER,
     }
+    _of_other_releases = ("n_alphas",)
     eps: float
     alphas: int | ArrayLike | None
-    n_alphas: int | str
+    n_alphas: int | None
     cv: "int | BaseCrossValidator | Iterable[Split] | None"
     positive: bool
 
@@ -196,7 +197,7 @@ class LassoCV(_TunedModel):
         self,
         *,
         eps: float = 1e-3,
-        n_alphas: int | str = "deprecated",
+        n_alphas: int | None = None,
         alphas: int | ArrayLike | None = 100,
         fit_intercept: bool = True,
         precompute: bool | str | ArrayLike = "auto",
@@ -267,7 +268,7 @@ class ElasticNetCV(_TunedModel):
         *,
         l1_ratio: ArrayLike = 0.5,
         eps: float = 1e-3,
-        n_alphas: int | str = "deprecated",
+        n_alphas: int | None = None,
         alphas: int | ArrayLike | None = 100,
         fit_intercept: bool = True,
         precompute: bool | str | ArrayLike = "auto",

@@ -169,4 +169,4 @@ def _without_deprecated(alphas: int | ArrayLike | None, n_alphas: int | str) -> 
     if alphas is None:
         message = "'alphas=None' is deprecated and will be removed in 1.11 of scikit-learn"
         warnings.warn(f"{message}; leave it out.", FutureWarning, stacklevel=3)
-    return alphas_asked(alphas, n_alphas)
+    return alphas_asked(alphas, None if isinstance(n_alphas, str) else n_alphas)

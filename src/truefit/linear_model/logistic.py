@@ -75,6 +75,7 @@ class LogisticRegression(LogisticModel):
         "alpha": NONE | NOT_NEGATIVE,
         "warm_start": FLAG,
     }
+    _of_other_releases = ("alpha", "multi_class")
 
     def __init__(
         self,
@@ -91,7 +92,7 @@ class LogisticRegression(LogisticModel):
         random_state: int | np.random.RandomState | None = None,
         solver: str = "lbfgs",
         max_iter: int = 100,
-        multi_class: str = "deprecated",
+        multi_class: str | None = None,
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,

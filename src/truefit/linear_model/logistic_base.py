@@ -28,6 +28,7 @@ from truefit.estimator.parameters import (
     one_of,
     whole,
 )
+from truefit.estimator.releases import OtherReleases
 from truefit.linear_model.generalised import SHARED_RULES, SOLVERS, GeneralisedModel
 from truefit.linear_model.glm_passages import GLM_PASSAGES
 from truefit.linear_model.glm_summary import GLMSummary
@@ -35,7 +36,7 @@ from truefit.solvers.glm.losses import Binomial, Multinomial
 from truefit.solvers.glm.problem import Coefficients, Problem
 
 
-class LogisticModel(LinearClassifier, GeneralisedModel):
+class LogisticModel(LinearClassifier, GeneralisedModel, OtherReleases):
     _rules: ClassVar[dict[str, Rule]] = SHARED_RULES | {
         "dual": FLAG,
         "tol": NOT_NEGATIVE,
@@ -45,13 +46,13 @@ class LogisticModel(LinearClassifier, GeneralisedModel):
         "solver": one_of(*SOLVERS, "liblinear", "sag", "saga"),
         "max_iter": whole(0),
         "n_jobs": NONE | INTEGER,
-        "multi_class": one_of("auto", "ovr", "multinomial", "deprecated"),
+        "multi_class": NONE | one_of("auto", "ovr", "multinomial", "deprecated"),
     }
     _penalty_advice = "a finite C"
     _no_penalty = "C=np.inf"
 
     class_weight: ClassWeight
-    multi_class: str = "deprecated"
+    multi_class: str | None = None
     intercept_: Array
 
     def _read(

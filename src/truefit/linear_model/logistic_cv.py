@@ -122,6 +122,7 @@ class LogisticRegressionCV(LogisticModel):
     }
     _no_penalty = "LogisticRegression(C=np.inf)"
     __metadata_request__score: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
+    _of_other_releases = ("alphas", "multi_class")
 
     def __init__(
         self,
@@ -139,7 +140,7 @@ class LogisticRegressionCV(LogisticModel):
         max_iter: int = 100,
         class_weight: ClassWeight = None,
         n_jobs: int | None = None,
-        multi_class: str = "deprecated",
+        multi_class: str | None = None,
         verbose: int = 0,
         refit: bool = True,
         intercept_scaling: float = 1.0,

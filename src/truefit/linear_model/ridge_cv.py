@@ -30,6 +30,7 @@ from truefit.estimator.parameters import (
     one_of,
 )
 from truefit.estimator.refits import all_or_nothing
+from truefit.estimator.releases import OtherReleases
 from truefit.linear_model.base import LinearModel
 from truefit.linear_model.passages import PASSAGES
 from truefit.linear_model.ridge import Ridge
@@ -50,7 +51,7 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 
 @documented(PASSAGES)
-class RidgeCV(LinearModel):
+class RidgeCV(LinearModel, OtherReleases):
     """Ridge regression with `alpha` chosen by exact leave-one-out, or by the folds of `cv`.
 
     Parameters
@@ -95,9 +96,10 @@ class RidgeCV(LinearModel):
         "gcv_mode": NONE | one_of("auto", "svd", "eigen"),
         "store_cv_results": FLAG | NONE,
         "alpha_per_target": FLAG,
-        "store_cv_values": FLAG | one_of("deprecated"),
+        "store_cv_values": FLAG | NONE,
     }
-    store_cv_values: bool | str = "deprecated"  # for pickles that lack it
+    _of_other_releases = ("store_cv_values",)
+    store_cv_values: bool | None = None  # for pickles that lack it
 
     def __init__(
         self,
@@ -109,7 +111,7 @@ class RidgeCV(LinearModel):
         gcv_mode: str | None = None,
         store_cv_results: bool | None = False,
         alpha_per_target: bool = False,
-        store_cv_values: bool | str = "deprecated",
+        store_cv_values: bool | None = None,
     ) -> None:
         self.alphas = alphas
         self.fit_intercept = fit_intercept
@@ -168,7 +170,7 @@ class RidgeCV(LinearModel):
     @property
     def _stores_results(self) -> bool:
         older = self.store_cv_values
-        return bool(self.store_cv_results if older == "deprecated" else older)
+        return bool(self.store_cv_results if older is None else older)
 
     def _checked_alphas(self) -> Array:
         given = list(self.alphas) if np.iterable(self.alphas) else [self.alphas]
@@ -207,7 +209,7 @@ class RidgeCV(LinearModel):
         if self._stores_results:
             by_row = np.moveaxis(results[:, :, 0] if flat else results, 0, -1)
             self.cv_results_ = by_row.astype(self.coef_.dtype)
-            if self.store_cv_values != "deprecated":
+            if self.store_cv_values is not None:
                 self.cv_values_ = self.cv_results_
 
     def _scores(self, design: MemoryDesign, predictions: Array, targets: int | slice) -> Array:

@@ -21,6 +21,7 @@ from truefit.estimator.linear import linear_values
 from truefit.estimator.parameters import (
     FINITE,
     FLAG,
+    NONE,
     NOT_NEGATIVE,
     POSITIVE,
     RATIO,
@@ -30,6 +31,7 @@ from truefit.estimator.parameters import (
     whole,
 )
 from truefit.estimator.refits import all_or_nothing
+from truefit.estimator.releases import OtherReleases
 from truefit.linear_model.generalised import SHARED_RULES, SOLVERS, GeneralisedModel
 from truefit.linear_model.glm_passages import GLM_PASSAGES
 from truefit.linear_model.glm_summary import GLMSummary
@@ -38,15 +40,16 @@ from truefit.solvers.glm.losses import Tweedie
 from truefit.solvers.glm.problem import Coefficients, Problem
 
 
-class _TweedieFamily(RegressorMixin, GeneralisedModel):
+class _TweedieFamily(RegressorMixin, GeneralisedModel, OtherReleases):
     _rules: ClassVar[dict[str, Rule]] = SHARED_RULES | {
         "alpha": NOT_NEGATIVE,
-        "l1_ratio": RATIO,
+        "l1_ratio": NONE | RATIO,
         "solver": one_of(*SOLVERS),
         "max_iter": whole(1),
         "tol": POSITIVE,
         "warm_start": FLAG,
     }
+    _of_other_releases = ("l1_ratio",)
     _penalty_advice = "alpha above 0"
     _no_penalty = "alpha=0"
     intercept_: float
@@ -57,7 +60,7 @@ class _TweedieFamily(RegressorMixin, GeneralisedModel):
         self,
         *,
         alpha: float = 1.0,
-        l1_ratio: float = 0.0,
+        l1_ratio: float | None = None,
         fit_intercept: bool = True,
         solver: str = "lbfgs",
         max_iter: int = 100,
@@ -102,7 +105,8 @@ class _TweedieFamily(RegressorMixin, GeneralisedModel):
         design = problem.design
         if self.alpha:
             penalty = self.alpha * design.total_weight()
-            problem = replace(problem, l2=penalty * (1 - self.l1_ratio), l1=penalty * self.l1_ratio)
+            l1_ratio = self.l1_ratio or 0.0
+            problem = replace(problem, l2=penalty * (1 - l1_ratio), l1=penalty * l1_ratio)
         if self.warm_start and np.shape(vars(self).get("coef_", ())) == (design.columns,):
             start = Coefficients(self.coef_[None], np.array([self.intercept_]))
             problem = replace(problem, start=start)
@@ -328,7 +332,7 @@ class TweedieRegressor(_TweedieFamily):
         *,
         power: float = 0.0,
         alpha: float = 1.0,
-        l1_ratio: float = 0.0,
+        l1_ratio: float | None = None,
         fit_intercept: bool = True,
         link: str = "auto",
         solver: str = "lbfgs",
