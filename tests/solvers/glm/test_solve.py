@@ -207,6 +207,13 @@ def test_dependent_columns_get_the_shortest_coefficients(name):
     np.testing.assert_allclose(fit(name, X @ mixes + 5, y).answer.coef, expected, atol=1e-7)
 
 
+@pytest.mark.parametrize("rows", range(20, 40))
+def test_copies_share_a_coefficient_under_an_aim_finer_than_rounding(rows):
+    X, y = sample("poisson", rows, 3)
+    coef = fit("poisson", np.hstack([X, X]), y, gap=1e-22).answer.coef
+    np.testing.assert_allclose(coef[:, :3], coef[:, 3:], atol=1e-7)
+
+
 @pytest.mark.parametrize("name", ["binomial", "multinomial", "poisson"])
 @pytest.mark.parametrize("unit", [1.0, 1e6])
 def test_a_level_with_one_outcome_is_found_unbounded(name, unit):

@@ -172,13 +172,18 @@ def iterate(stepper: Stepper, point: Point, aim: Aim, earlier: int = 0) -> Resul
         return Result(Descent(point, step), status, gap, earlier + iterations)
 
 
+def value_noise(objective: Objective, point: Point) -> float:
+    """A bound on the rounding error of the objective's value."""
+    return float(_VALUE_NOISE * (abs(point.value) + abs(objective.totals.constant)))
+
+
 def _line_search(objective: Objective, point: Point, step: Array) -> Point | None:
     """The first point along ever shorter steps that lowers the objective enough.
 
     Near the optimum rounding hides the fall in value, and the slope at the step's end shows it
     instead (Hager and Zhang 2005).
     """
-    noise = _VALUE_NOISE * (abs(point.value) + abs(objective.totals.constant))
+    noise = value_noise(objective, point)
     length = 1.0
     for trial in range(_MOST_TRIALS):
         there = objective.evaluate(point.theta + length * step, new_step=trial == 0)

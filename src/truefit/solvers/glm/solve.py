@@ -12,7 +12,7 @@ from truefit.data.design import MemoryDesign
 from truefit.solvers.glm.conjugate import ConjugateStepper
 from truefit.solvers.glm.coordinates import Coordinates
 from truefit.solvers.glm.direct import CHEAP_HESSIAN, CholeskyStepper, ProximalStepper, hessian_cost
-from truefit.solvers.glm.newton import Aim, Descent, TooSlowError, descend
+from truefit.solvers.glm.newton import Aim, Descent, TooSlowError, descend, value_noise
 from truefit.solvers.glm.objective import Objective, Point
 from truefit.solvers.glm.problem import Coefficients, Problem
 from truefit.solvers.glm.start import STRIDE, Start, first_point
@@ -67,7 +67,7 @@ def _by_cholesky(task: _Task) -> Result[Descent]:
     if factor.flat.size:
         ends.insert(0, task.objective.coordinates.shortest(ends[0], factor.flat))
     # A direction has little curvature, too, if it moves only rows that are far out in a tail.
-    highest = point.value + task.aim.enough(point)
+    highest = point.value + task.aim.enough(point) + value_noise(task.objective, point)
     end = next((end for end in ends if task.objective.evaluate(end).value <= highest), point.theta)
     return replace(found, answer=Descent(point, end - point.theta))
 
