@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from truefit.report import write_report
     from truefit.tables import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "additive": ".additive",
