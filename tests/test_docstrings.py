@@ -35,7 +35,7 @@ def public_names(module):
 def public_methods(path, owner):
     for name in dir(owner):
         method = None if name.startswith("_") else getattr(owner, name, None)
-        if inspect.isroutine(method) and is_ours(method):
+        if inspect.isroutine(method) and callable(method) and is_ours(method):
             yield f"{path}.{name}", method
 
 

@@ -113,7 +113,7 @@ print(sorted({"dask", "matplotlib", "jinja2"} & set(sys.modules)))
 def long_jobs():
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(30_000, 30)), rng.integers(0, 12, 30_000)
-    wide = sparse.random_array((5000, 5000), density=0.002, rng=rng)
+    wide = sparse.random_array((5000, 5000), density=0.002, random_state=rng)
     twins = rng.normal(size=(2000, 1)) + 1e-7 * rng.normal(size=(2000, 1000))
     return {
         "kernel": (SVR(C=100), noise, labels),

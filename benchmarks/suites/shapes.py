@@ -16,7 +16,7 @@ SLOW = True
 
 def _scattered(rows: int, columns: int) -> data.Data:
     rng = np.random.default_rng(0)
-    X = sparse.random_array((rows, columns), density=10 / columns, rng=rng, format="csr")
+    X = sparse.random_array((rows, columns), density=10 / columns, random_state=rng, format="csr")
     return X, X @ rng.normal(size=columns) + rng.normal(size=rows)
 
 

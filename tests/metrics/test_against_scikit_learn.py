@@ -16,6 +16,7 @@ from truefit.metrics import CATALOGUE
 OWN = [name for name, value in vars(metrics).items() if inspect.isfunction(value)]
 SHARED = [name for name in OWN if name in sklearn.metrics.__all__]
 OLD_PEER = Version(sklearn.__version__) < Version("1.9")
+NEW_PEER = Version(sklearn.__version__) >= Version("1.10")
 CHANGED_SINCE_1_6 = {
     "brier_score_loss",
     "cohen_kappa_score",
@@ -59,6 +60,8 @@ def outcome(function, data, options):
 def assert_same(ours, theirs):
     if OLD_PEER and isinstance(theirs, np.floating | int) and not isinstance(theirs, bool):
         theirs = type(ours)(theirs)  # it has since settled on Python's float
+    if NEW_PEER and type(ours) is np.float64:
+        ours = float(ours)  # as it now gives for pairs of classes too
     assert type(ours) is type(theirs)
     if isinstance(theirs, dict):
         assert list(ours) == list(theirs)
@@ -109,6 +112,8 @@ def class_options(rng, rows, labels):
 
 @pytest.mark.parametrize("name", SHARED)
 def test_signatures_match(name):
+    if NEW_PEER and name == "precision_recall_fscore_support":
+        pytest.skip("truefit follows scikit-learn 1.9, and 1.10 changes the default of average")
     ours, theirs = (
         [(p.name, p.kind, repr(p.default)) for p in inspect.signature(f).parameters.values()]
         for f in (getattr(metrics, name), peer_of(name))

@@ -72,7 +72,7 @@ def test_attributes_have_libsvms_layouts_and_signs(kernel, count, form):
 @pytest.mark.parametrize("index", [np.int32, np.int64])
 def test_wide_sparse_rows_give_the_values_of_the_formula(kernel, index):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((1500, 20_000), density=0.002, rng=rng, format="csr")
+    X = sparse.random_array((1500, 20_000), density=0.002, random_state=rng, format="csr")
     X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
     y = X @ rng.normal(size=20_000)
     model = SVR(kernel=kernel, gamma=0.05, coef0=0.1).fit(X[:1300], y[:1300])

@@ -89,7 +89,7 @@ def test_many_classes_have_libsvms_weights_and_intercepts(C, class_weight):
 @pytest.mark.parametrize("estimator", [SVC, SVR])
 def test_sparse_data_reaches_the_optimum_and_keeps_sparse_attributes(shape, estimator):
     rng = np.random.default_rng(1)
-    X = sparse.random_array(shape, density=5 / shape[1] + 0.005, rng=rng, format="csr")
+    X = sparse.random_array(shape, density=5 / shape[1] + 0.005, random_state=rng, format="csr")
     X = sparse.hstack([X, 2000 + rng.random((shape[0], 1))], format="csr")
     y = np.digitize(X[:, :-1] @ rng.normal(size=shape[1]) + rng.normal(size=shape[0]), [-1, 1])
     model = estimator(kernel="linear").fit(X, y)
@@ -116,7 +116,7 @@ def test_targets_inside_the_tube_give_a_flat_line():
 def test_an_unscaled_column_beside_wide_sparse_ones_reaches_the_optimum(size, estimator):
     rng = np.random.default_rng(2)
     words, income = (
-        sparse.random_array((600, 1500), density=0.01, rng=rng),
+        sparse.random_array((600, 1500), density=0.01, random_state=rng),
         rng.exponential(size=(600, 1)),
     )
     X = sparse.hstack([words, size * income], format="csr")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn import svm as peer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -34,8 +35,10 @@ def test_regressor_scores_are_those_of_a_grid_search():
     X, _ = classes(300, 5)
     y, weights = np.sin(2 * X[:, 0]) + X[:, 1], np.arange(300) % 3 * 1.0
     ours = TunedSVR(*GRID.values(), [0.05, 0.5], cv=FOLDS).fit(X, y, weights)
-    theirs = GridSearchCV(peer.SVR(), GRID | {"epsilon": [0.05, 0.5]}, cv=FOLDS)
-    theirs.fit(X, y, sample_weight=weights)
+    with config_context(enable_metadata_routing=True):  # or 1.6 scores without the weights
+        model = peer.SVR().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        theirs = GridSearchCV(model, GRID | {"epsilon": [0.05, 0.5]}, cv=FOLDS)
+        theirs.fit(X, y, sample_weight=weights)
     assert ours.best_params_ == theirs.best_params_
     assert_allclose(
         ours.cv_results_["split1_test_score"], theirs.cv_results_["split1_test_score"], atol=0.01

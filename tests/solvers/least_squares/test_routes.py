@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import scipy
 from numpy.testing import assert_allclose
+from packaging.version import Version
 from scipy import sparse
 
 from tests.solvers.least_squares import naive
@@ -82,6 +84,9 @@ def test_a_route_is_taken_and_gives_the_naive_answer(route, make, alpha, positiv
         assert result.certificate < 1e-7
 
 
+@pytest.mark.skipif(
+    Version(scipy.__version__) < Version("1.15"), reason="the reference, nnls, does not converge"
+)
 def test_working_sets_give_way_where_the_penalty_is_too_small_to_prove_them():
     X = (normal(40, 300) - 2) * np.logspace(-6, 6, 300)
     y = np.random.default_rng(1).normal(size=40)
