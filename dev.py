@@ -2,7 +2,8 @@
 
 python dev.py demo | test | lint | conformance | bench | lowest  [arguments passed on]
 
-`lowest` runs the tests in .venv-lowest, which has each dependency at its lower bound.
+Two commands have an environment of their own. `lowest` runs the tests with each dependency at its
+lower bound, and `conformance` those of the scikit-learn release that truefit follows.
 """
 
 import hashlib
@@ -40,7 +41,7 @@ NEEDS = {
     "test": CHECKS,
     "lowest": [*CHECKS, *lower_bounds(), "--only-binary", ":all:"],
     "lint": CHECKS,
-    "conformance": CHECKS,
+    "conformance": [*CHECKS, "scikit-learn==1.9.*"],
     "bench": [*CHECKS, "--group", "peers"],
 }
 
@@ -69,7 +70,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in COMMANDS:
         sys.exit(__doc__)
     name, *arguments = sys.argv[1:]
-    folder = ROOT / (".venv-lowest" if name == "lowest" else ".venv")
+    folder = ROOT / (f".venv-{name}" if name in ("lowest", "conformance") else ".venv")
     install(folder, NEEDS[name])
     for command in COMMANDS[name]:
         run(folder, *command, *arguments)

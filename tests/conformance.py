@@ -25,6 +25,7 @@ FILES = [
     "linear_model/_glm/tests/test_glm.py",
     "svm/tests/test_svm.py",
     "svm/tests/test_sparse.py",
+    "svm/tests/test_bounds.py",
     "metrics/tests/test_regression.py",
     "metrics/tests/test_classification.py",
     "metrics/tests/test_ranking.py",
