@@ -52,7 +52,8 @@ _DEFAULT_GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0)  # times gamma="scale"
 _FEW_ROWS = 100  # with so few, near ties matter and exactness is cheap
 # Tolerances, as multiples of the usual one: for so few rows, and enough to rank the candidates.
 _FINE_TOL = 1e-7
-_TRIAL_TOL = 10
+_CLASSIFIER_TOL = 30  # moves an accuracy by about 0.001
+_REGRESSOR_TOL = 10  # must stay well under the least epsilon
 
 Value = float | str
 Constants = dict[str, Value]
@@ -238,7 +239,8 @@ class Search(Pickled, ABC):
     def _shared_kernel(
         self, rows: TuningRows, gamma: Value, Cs: list[Value], users: int
     ) -> SharedKernel:
-        factor = _FINE_TOL if len(rows.y) <= _FEW_ROWS else _TRIAL_TOL
+        rough = _CLASSIFIER_TOL if is_classifier(self) else _REGRESSOR_TOL
+        factor = _FINE_TOL if len(rows.y) <= _FEW_ROWS else rough
         settings = Settings(tol=factor * self._model({}).tol).shared()
         formula = Formula.named("rbf", resolve_gamma(gamma, rows.points), 0.0, 1)
         largest_c = rows.costs.max() * max(finite_c(float(C)) for C in Cs)
