@@ -207,6 +207,28 @@ def test_dependent_columns_get_the_shortest_coefficients(name):
     np.testing.assert_allclose(fit(name, X @ mixes + 5, y).answer.coef, expected, atol=1e-7)
 
 
+@pytest.mark.parametrize("columns", [3, 2000])
+def test_a_row_far_on_its_wrong_side_is_brought_back(columns):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3000, columns), density=0.003, random_state=rng).toarray()
+    X[:, 0] = rng.normal(size=3000)
+    y = (6 * X[:, 0] > rng.logistic(size=3000)).astype(int)
+    X[:, 1] = 20.0 * (np.arange(3000) == y.argmax())
+    start = Coefficients(np.r_[6.0, -10.0, np.zeros(columns - 2)][None], np.zeros(1))
+    found = fit("binomial", sparse.csr_array(X), y, l1=1.0, start=start).answer
+    assert kkt_violation("binomial", X, y, found, l1=1.0) < 1e-6
+
+
+def test_a_small_l1_penalty_on_word_counts_is_reached_in_few_steps():
+    rng = np.random.default_rng(3)
+    lengths = np.ceil(rng.lognormal(3, 1.5, 1000))
+    X = rng.poisson(np.outer(lengths, 0.1 / np.arange(1, 3001))).astype(float)
+    y = X @ rng.normal(size=3000) / np.sqrt(lengths) + rng.logistic(size=1000) / 3 > 0
+    result = fit("binomial", sparse.csr_array(X), y.astype(int), l1=0.01, max_iter=33)
+    assert result.route == "working sets"
+    assert kkt_violation("binomial", X, y.astype(int), result.answer, l1=0.01) < 1e-6
+
+
 @pytest.mark.parametrize("rows", range(20, 40))
 def test_copies_share_a_coefficient_under_an_aim_finer_than_rounding(rows):
     X, y = sample("poisson", rows, 3)

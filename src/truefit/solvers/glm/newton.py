@@ -20,6 +20,7 @@ from truefit.solvers.result import Result, Status
 
 _ARMIJO = 1e-4  # the share of its predicted fall that a step must deliver
 _STOPS_SHORT = 0.58  # a step that delivers more is doubled; on a parabola it delivers a half
+_OVERREACH = 100  # times the objective: the most that the first trial may promise to gain
 _LARGE_FALL = 0.01  # of the objective; a smaller one does not repay the pass that doubling takes
 _VALUE_NOISE = 1e-13  # of the terms that make up the objective
 _MOST_TRIALS = 40  # in one line search
@@ -160,7 +161,7 @@ def iterate(stepper: Stepper, point: Point, aim: Aim, earlier: int = 0) -> Resul
             status = Status.SOLVED
         elif iterations >= aim.max_iter:
             status = Status.OUT_OF_ITERATIONS
-        elif (moved := _line_search(objective, point, step)) is None:
+        elif (moved := line_search(objective, point, step)) is None:
             point = objective.evaluate(point.theta, new_step=False)
             status = Status.STALLED
         else:
@@ -177,14 +178,17 @@ def value_noise(objective: Objective, point: Point) -> float:
     return float(_VALUE_NOISE * (abs(point.value) + abs(objective.totals.constant)))
 
 
-def _line_search(objective: Objective, point: Point, step: Array) -> Point | None:
+def line_search(objective: Objective, point: Point, step: Array) -> Point | None:
     """The first point along ever shorter steps that lowers the objective enough.
 
     Near the optimum rounding hides the fall in value, and the slope at the step's end shows it
-    instead (Hager and Zhang 2005).
+    instead (Hager and Zhang 2005). A row that is far on its wrong side has a slope and no
+    curvature, so a step can be of any length. That no objective is negative bounds it.
     """
     noise = value_noise(objective, point)
-    length = 1.0
+    promised = -objective.first_order_change(point, step)
+    possible = _OVERREACH * (point.value + noise)
+    length = possible / promised if promised > possible else 1.0
     for trial in range(_MOST_TRIALS):
         there = objective.evaluate(point.theta + length * step, new_step=trial == 0)
         taken = there.theta - point.theta
@@ -193,7 +197,7 @@ def _line_search(objective: Objective, point: Point, step: Array) -> Point | Non
         if not np.isfinite(change):
             length /= 10
             continue
-        if trial == 0 and change < _STOPS_SHORT * predicted < -_LARGE_FALL * point.value:
+        if length == 1 and change < _STOPS_SHORT * predicted < -_LARGE_FALL * point.value:
             return _doubled(objective, there, step)
         if predicted < 0 and change <= _ARMIJO * predicted:
             return there

@@ -80,7 +80,8 @@ def _has_many_l1_columns(task: _Task) -> bool:
 
 
 def _by_working_sets(task: _Task) -> Result[Descent]:
-    return descend(WorkingSetStepper(task.objective), task.start, task.aim)
+    stepper = WorkingSetStepper(task.objective)
+    return descend(stepper, stepper.approach(task.start, task.aim), task.aim)
 
 
 def _by_lasso(task: _Task) -> Result[Descent]:
