@@ -102,7 +102,7 @@ def test_a_class_weight_is_a_weight_on_its_rows():
 
 def test_a_nu_that_leaves_no_margin_warns():
     X, y, _ = sample("NuSVC", classes=2)
-    with pytest.warns(ConvergenceWarning, match="a larger nu"):
+    with pytest.warns(ConvergenceWarning, match="classes overlap.*a larger nu"):
         model = svm.NuSVC(kernel="linear", nu=0.02).fit(X, y)
     assert np.isfinite(values(model, X)).all()
 

@@ -65,6 +65,7 @@ class SupportVectorMachine(Twinned, FittedSVM):
         "max_iter": whole(-1),
     }
 
+    _why_stalled = "on a problem too hard for float64"
     _easier = "a smaller C"
 
     gamma: str | float
@@ -198,7 +199,7 @@ class SupportVectorMachine(Twinned, FittedSVM):
             cause = f"Solver terminated early (max_iter={self.max_iter})."
             return f"{cause}  {remedy}. The {measure} is {self.gap_:.3g}."
         return (
-            f"The solver stalled at a gap of {self.gap_:.3g}, on a problem too hard for float64. "
+            f"The solver stalled at a gap of {self.gap_:.3g}, {self._why_stalled}. "
             f"{remedy}, or {self._easier}."
         )
 

@@ -78,6 +78,7 @@ class NuSVC(NuMachine, SupportVectorClassifier):
 
     _rules: ClassVar[dict[str, Rule]] = SupportVectorClassifier._rules | _NU
     _method = solve_classifier
+    _why_stalled = "as it does where the classes overlap too much for nu to leave a margin"
 
     def __init__(
         self,
