@@ -13,7 +13,7 @@ from tests.solvers.linear_svm import naive
 from truefit.data.blocks import ThreadBlocks
 from truefit.data.memory import design_of
 from truefit.solvers.hinges import Hinges
-from truefit.solvers.linear_svm import driver, screening
+from truefit.solvers.linear_svm import driver, interior_point, screening
 from truefit.solvers.linear_svm.blocks import HingeBlock
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
 from truefit.solvers.linear_svm.forms import Form, around_margin, caps
@@ -51,6 +51,15 @@ def test_several_blocks_reach_the_optimum_of_one(density):
     parts = [HingeBlock.of(design, hinges.take(span)) for span in (slice(1), slice(1, None))]
     spread = optimum(minimise_blocks, ThreadBlocks(parts), size=7)
     assert_allclose(spread, optimum(minimise, design, hinges, size=7), atol=1e-9)
+
+
+def test_a_path_that_is_jammed_ends_at_once():
+    design, hinges = hinges_of(*naive.sample(200, 6))
+    parts = [HingeBlock.of(design, hinges.take(span)) for span in (slice(1), slice(1, None))]
+    with mock.patch.object(interior_point, "_step_length", return_value=1e-64):
+        end = minimise_blocks(ThreadBlocks(parts), np.zeros(7), Path(1.0, np.zeros(7)))
+    assert end.steps == 1
+    assert end.residual > 1e-6
 
 
 def test_what_travels_has_no_padding_and_a_copy_steps_alone():

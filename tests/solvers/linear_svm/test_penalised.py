@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, sparse
 
 from tests.solvers.linear_svm import naive
-from truefit.solvers.linear_svm import newton
+from truefit.solvers.linear_svm import penalised
 from truefit.solvers.linear_svm.features import Features
 from truefit.solvers.linear_svm.penalised import ROUTES, PenalisedProblem, solve
 from truefit.solvers.result import Status
@@ -62,7 +62,7 @@ def test_every_route_is_tested():
 @pytest.mark.parametrize("route", TAKES)
 def test_each_route_is_taken_and_reaches_the_optimum(route, regress, scaling, monkeypatch):
     if route in ("Newton", "pinned intercept"):
-        monkeypatch.setattr(newton, "MOST_COLUMNS", 3)
+        monkeypatch.setattr(penalised, "_MOST_FINITE_COLUMNS", 3)
     shape, squared = TAKES[route]
     X, program = naive.sample(**shape, regress=regress)
     found = solved(X, program, squared, scaling)

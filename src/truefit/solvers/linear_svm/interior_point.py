@@ -23,6 +23,7 @@ from truefit.solvers.linear_svm.sweeps import Phase, System, Totals, Workspace, 
 MOST_STEPS = 200
 _FIRST_CROSSOVER = 1e-7  # the relative gap at which the active set is usually plain to see
 _LAST_CROSSOVER = 1e-14  # further steps would only stir the rounding
+_LEAST_LENGTH = 1e-20  # of a step; a shorter one means that the factorisation has broken down
 _FINISHED = 1e-10  # the residual that a crossover should leave
 _FINISHED_LATE = 5e-8  # what will do, once the path itself is past `_FINISHED`
 _SUM_ROUNDING = 1e-14  # of Z' beta, over its terms' sizes. No step removes it
@@ -105,7 +106,8 @@ def _follow_path(
         mu, damping = _centring(now, affine, step < _BOLD_STEPS)
         _add_corrector(work.system, mu, damping, factor, direction)
 
-        last = step >= path.most_steps or not gap > _LAST_CROSSOVER
+        jammed = step > 0 and length < _LEAST_LENGTH
+        last = jammed or step >= path.most_steps or not gap > _LAST_CROSSOVER
         late = last or gap < _FINISHED
         if last or gap < _FIRST_CROSSOVER:
             trial, residual = theta, np.inf

@@ -31,6 +31,7 @@ from truefit.solvers.result import Result, Route, Status, always, solve_by
 _WIDE_PASSES = 500  # over X, for a trial: about what Newton's method takes on wide data
 _LEAST_ROTATED = 100  # columns; on fewer, any route is quick
 _PASSES_PER_STEP = 10  # over X, that coordinate ascent gets for each of `max_iter`
+_MOST_FINITE_COLUMNS = 1024  # more than with a free intercept, since the routes after it are slower
 _MOST_GRAM_WORK = 2e10  # for the finite method, which uses one thread and cannot be stopped in it
 _L1_CURVATURE = 1e-10  # an L1 penalty adds none, and there may be no row with any loss
 _L2_CURVATURE = 1e-100  # only so that curvatures have ratios
@@ -124,7 +125,7 @@ def _ascend(problem: PenalisedProblem, most_passes: int) -> Result[Coefficients]
 def _suits_finite_newton(problem: PenalisedProblem) -> bool:
     rows, columns = problem.features.X.shape
     most_rows = _MOST_GRAM_WORK / columns**2 if problem.squared else linear.MOST_NEWTON_ROWS
-    return bool(columns <= newton.MOST_COLUMNS and rows <= most_rows)
+    return bool(columns <= _MOST_FINITE_COLUMNS and rows <= most_rows)
 
 
 def _finite_newton(problem: PenalisedProblem) -> Result[Coefficients] | None:
