@@ -187,7 +187,10 @@ def watch(client, run):
 
 
 def _forget_memory(dask_worker):
-    dask_worker.monitor.quantities["memory"].clear()
+    """All but the last reading, since a worker that has none dies at its next heartbeat."""
+    readings = dask_worker.monitor.quantities["memory"]
+    while len(readings) > 1:
+        readings.popleft()
 
 
 def _peak_memory(dask_worker):
