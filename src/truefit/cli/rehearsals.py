@@ -120,6 +120,7 @@ def _linear_svms() -> None:
         Case([hinge, LinearSVC(), LinearSVC(penalty="l1"), LinearSVR()], (100, 600)),
         Case([hinge, LinearSVC()], (5000, 70)),
         Case([hinge], (1100, 520), [_float64]),
+        Case([LinearSVC(penalty="l1")], (40, 1100)),
     )
 
 
