@@ -187,7 +187,7 @@ def line_search(objective: Objective, point: Point, step: Array) -> Point | None
     """
     noise = value_noise(objective, point)
     promised = -objective.first_order_change(point, step)
-    possible = _OVERREACH * (point.value + noise)
+    possible = _OVERREACH * (abs(point.value) + noise)
     length = possible / promised if promised > possible else 1.0
     for trial in range(_MOST_TRIALS):
         there = objective.evaluate(point.theta + length * step, new_step=trial == 0)
