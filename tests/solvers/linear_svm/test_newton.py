@@ -18,6 +18,7 @@ from truefit.solvers.linear_svm.running_sums import (
     add_to_pull,
     multiply,
 )
+from truefit.solvers.program import classification
 from truefit.solvers.result import Status
 
 FORMS = [np.ascontiguousarray, np.asfortranarray, sparse.csr_array]
@@ -65,6 +66,21 @@ def test_rows_far_from_their_kinks_are_set_aside_and_checked(form, regress, near
         beta, intercept, weights, _ = newton.minimise_l2(problem, -1).answer
     assert len(take.call_args.args[2]) <= 1000
     assert naive.relative_gap(X - 0.1, program, beta, weights, intercept) <= 1e-9
+
+
+@pytest.mark.parametrize("squared", [False, True])
+def test_separable_pixels_with_a_large_c_take_few_steps(squared):
+    rng = np.random.default_rng(0)
+    y = rng.choice([-1.0, 1.0], 1500)
+    X = rng.normal(size=(1500, 200)) + 0.2 * y[:, None]
+    X = np.round(50 * X)
+    program = classification(y, np.full(1500, 1000.0))
+    found = newton.minimise_l2(Primal(X, program, np.zeros(200), squared), 50)
+    assert found.status is Status.SOLVED
+    beta, intercept, weights, _ = found.answer
+    # C is so large that both losses have nearly the hard margin's answer.
+    margin = (y * (X @ weights + intercept)).min()
+    assert naive.relative_gap(X, program, beta, weights / margin, intercept / margin) <= 1e-5
 
 
 @pytest.mark.parametrize("form", FORMS)

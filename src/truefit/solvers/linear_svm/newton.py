@@ -5,6 +5,9 @@ and Li 2020, "An efficient augmented Lagrangian method for support vector machin
 its kink over a width of 1 / sigma. Each time that problem is nearly solved, the betas become the
 centres of the next one, and sigma grows. The later problems are solved on the rows near their
 kinks, and then checked on all.
+
+On separable classes, a loss that is stiff beside the penalty lets only a few rows change their
+piece in a step. So sigma starts lower there, and a squared loss too grows into its real one.
 """
 
 from typing import NamedTuple
@@ -13,10 +16,11 @@ import numpy as np
 
 from truefit.compute.compile import Array, compiled, subroutine
 from truefit.compute.threads import checkpoint
+from truefit.data.centring import SAMPLE_ROWS
 from truefit.solvers.lasso.active_set import minimise_quadratic
 from truefit.solvers.linear_svm.certificate import relative_gap
 from truefit.solvers.linear_svm.cholesky import factorise, substitute
-from truefit.solvers.linear_svm.primal import GOAL, Primal, sum_terms
+from truefit.solvers.linear_svm.primal import FINITE, GOAL, Primal, sum_terms
 from truefit.solvers.linear_svm.quadratic import (
     SQUARED_SIGMA,
     State,
@@ -25,6 +29,7 @@ from truefit.solvers.linear_svm.quadratic import (
     follow_errors,
     shed_rounding,
 )
+from truefit.solvers.points import Points
 from truefit.solvers.program import Coefficients
 from truefit.solvers.result import Result, Status
 
@@ -35,7 +40,10 @@ _FINE_GOAL = 1e-11  # at `GOAL` the values have three digits, and the rest cost 
 _VALUES_PER_CALL = 1 << 27  # that are read between chances for Ctrl-C
 _FIRST_SIGMA = 0.5  # over the size of a typical target
 _GROWTH = 3.0  # of sigma; more means fewer problems, with more steps for each
-_ROUGHNESS = 0.1  # of the hinges' gap: a smaller decrement ends the work on one sigma
+_SQUARED_GROWTH = 10.0  # the same, for a squared loss
+_ROUGHNESS = 0.1  # of the rows' gap, and of the betas' move: a smaller decrement ends one sigma
+_FIRST_STIFFNESS = 0.3  # sigma times C times a column's variance
+_FEW_STIFF = 32  # columns may be stiffer than that, since they add only a few steps
 _LEAST_SHRUNK = 3000  # rows; on fewer, setting some aside costs more than it saves
 _ROUGH_GAPS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # at which that is tried
 _NEAR = 1.5  # over sigma: a row further from its kink is expected to stay on its side
@@ -81,7 +89,7 @@ def minimise_l2(problem: Primal, max_iter: int) -> Result[Coefficients]:
     penalty = 0.0 if scaling is None else 1 / scaling / scaling if scaling else np.inf
     unit = 1.0 if problem.squared else float(np.abs(state.errors).mean()) or 1.0
     aim = _Aim(_FINE_GOAL, penalty, unit)
-    sigma = SQUARED_SIGMA if problem.squared else _FIRST_SIGMA / unit
+    sigma = min(SQUARED_SIGMA if problem.squared else _FIRST_SIGMA / unit, _soft_sigma(problem))
     descent = _Descent(sigma, len(state.theta), most_steps)
     if not problem.squared and len(state.beta) >= _LEAST_SHRUNK:
         _solve_near_kinks(problem, state, aim, descent)
@@ -89,6 +97,17 @@ def minimise_l2(problem: Primal, max_iter: int) -> Result[Coefficients]:
     shed_rounding(state)
     objective, excess, residual = _measure(state, aim)
     return _result(state, relative_gap(excess + residual, objective), descent.steps, most_steps)
+
+
+def _soft_sigma(problem: Primal) -> float:
+    """The largest at which few columns are stiff."""
+    rows, columns = problem.X.shape
+    if columns <= _FEW_STIFF or problem.program.is_regression:
+        return np.inf
+    sample = problem.X[:: -(-rows // SAMPLE_ROWS)]
+    variance = np.sort(Points.of(sample).squares)[-_FEW_STIFF - 1] / sample.shape[0]
+    stiffness = float(variance * problem.program.costs.mean())
+    return _FIRST_STIFFNESS / stiffness if 0 < stiffness < np.inf else np.inf
 
 
 def _solve_near_kinks(problem: Primal, state: State, aim: _Aim, descent: _Descent) -> None:
@@ -125,10 +144,8 @@ def _descend(
         if steps == allowed or not excess + residual > aim.gap * objective:
             break
         decrement, curvature = _find_direction(state, aim, sigma, hessian, factor)
-        if not state.squared and excess > max(decrement / _ROUGHNESS, aim.gap * objective / 2):
-            for i in range(len(state.beta)):
-                state.centres[i] = state.beta[i]
-            sigma *= _GROWTH
+        if _is_time_to_stiffen(state, sigma, decrement, excess, aim.gap * objective / 2):
+            sigma = _stiffen(state, sigma)
             follow_errors(state, sigma)
             decrement, curvature = _find_direction(state, aim, sigma, hessian, factor)
         elif not decrement > _ROUNDING * objective:
@@ -136,6 +153,35 @@ def _descend(
         advance(state, sigma, decrement, curvature, np.inf)
         steps += 1
     return steps, sigma
+
+
+@subroutine(fastmath=FINITE)
+def _is_time_to_stiffen(
+    state: State, sigma: float, decrement: float, excess: float, negligible: float
+) -> bool:
+    """Whether this sigma's problem is nearly solved, and its answer is not yet the real one's.
+
+    The rows' gap grows with C, however soft the loss is. The betas' move from their centres does
+    not (Rockafellar 1976), and so it is the stricter test on separable classes.
+    """
+    is_real = state.squared and sigma == SQUARED_SIGMA
+    if is_real or not excess > max(decrement / _ROUGHNESS, negligible):
+        return False
+    _, low, high, _ = state.program
+    move = 0.0
+    for i in range(len(state.beta)):
+        move += (state.beta[i] - state.centres[i]) ** 2 / max(high[i], -low[i])
+    return move / sigma > decrement / _ROUGHNESS
+
+
+@subroutine()
+def _stiffen(state: State, sigma: float) -> float:
+    """Pose the next problem, and return its sigma."""
+    if state.squared:
+        return min(sigma * _SQUARED_GROWTH, SQUARED_SIGMA)
+    for i in range(len(state.beta)):
+        state.centres[i] = state.beta[i]
+    return sigma * _GROWTH
 
 
 @compiled()
