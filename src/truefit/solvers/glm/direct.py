@@ -10,6 +10,7 @@ from truefit.solvers.glm.newton import Step, Stepper
 from truefit.solvers.glm.objective import Objective, Point
 from truefit.solvers.lasso.active_set import minimise_quadratic
 
+MOST_FORMED = 8192  # unknowns of a Hessian that is formed; it then takes 0.5 GB
 CHEAP_HESSIAN = 60  # gradients; conjugate gradients seldom need fewer
 
 _FRESH_STEPS = 1  # that even a new Hessian would need
@@ -25,8 +26,13 @@ def hessian_cost(objective: Objective) -> float:
     forming = rows * (size + size**2 / 50)
     if outputs == 1:
         forming = min(forming, entries**2 / rows * 1.5 + 2 * entries + size**2 * 5)
-    gradient = entries * (1 + outputs / 8) + rows * outputs * 8 + 2e5
-    return float((forming + size**3 / 60 + 1e5) / gradient)
+    return float((forming + size**3 / 60 + 1e5) / gradient_work(objective))
+
+
+def gradient_work(objective: Objective) -> float:
+    """Roughly, in entries of X read."""
+    outputs, totals = objective.loss.outputs, objective.totals
+    return totals.entries * (1 + outputs / 8) + totals.rows * outputs * 8 + 2e5
 
 
 class DirectStepper(Stepper):

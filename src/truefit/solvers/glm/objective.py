@@ -1,5 +1,6 @@
 """The objective and its derivatives, each from one pass over the rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from sys import getsizeof
@@ -7,8 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from truefit.compute.blocks import row_blocks
 from truefit.compute.compile import Array, frozen
-from truefit.compute.matrices import NotFiniteError
+from truefit.compute.matrices import NotFiniteError, is_sparse
 from truefit.compute.threads import checkpoint
 from truefit.data.blocks import Blocks
 from truefit.data.design import Design, MemoryDesign
@@ -16,9 +18,12 @@ from truefit.solvers.glm.coordinates import Coordinates
 from truefit.solvers.glm.losses import Loss
 
 _BLOCK_VALUES = 1 << 20  # few enough to be still in the cache for the gradient
+_PIECE_VALUES = 1 << 19  # of Z, made at once for a product with the Hessian
+_FEWEST_ROWS = 256  # of a piece, to repay adding its sums
 _THREAD_VALUES = 1 << 19  # the least that repays a second thread
 _COPIED_VALUES = 1 << 20  # so few are centred once for all passes
 _LARGEST_OFFSET = 600.0  # whose exponential can still be summed
+_SLIGHT = 0.03  # of a class's mean curvature; its block leaves out the rows with less
 _SLIDE = 0.6  # a row whose curvature falls to this share in one step has moved by about 1/2 in eta
 
 
@@ -103,16 +108,29 @@ class _Block:
         return self.loss.hessian(rows, self.in_hessian)
 
     def hessian_times(self, direction: Array) -> Array:
-        rows = self._rows()
         if self.loss.outputs == 1:
+            rows = self.design
             coef, intercept = direction[0, : rows.columns], direction[0, rows.columns :].sum()
             return rows.gram_times(self.curvature[0], coef, intercept)[None, : direction.shape[1]]
-        changes = self.curvature * self.loss.felt(self.curvature, _times(rows, direction))
-        return _transposed_times(rows, changes, direction.shape[1])
+        product = np.zeros_like(direction)
+        for rows, curvature in self._pieces():
+            changes = curvature * self.loss.felt(curvature, _times(rows, direction))
+            product += _transposed_times(rows, changes, direction.shape[1])
+        return product
 
     def hessian_diagonal(self) -> Array:
-        own = self.loss.diagonal(self.curvature)
-        return np.column_stack([self.design.squares(own.T).T, own.sum(axis=1)])
+        diagonal = np.zeros((self.loss.outputs, self.design.columns + 1))
+        for rows, curvature in self._pieces():
+            own = self.loss.diagonal(curvature)
+            diagonal += np.column_stack([rows.squares(own.T).T, own.sum(axis=1)])
+        return diagonal
+
+    def hessian_blocks(self, width: int) -> Array:
+        blocks = np.empty((self.loss.outputs, width, width))
+        for block, own in zip(blocks, self.loss.diagonal(self.curvature), strict=True):
+            rows = np.flatnonzero(own >= _SLIGHT * own.mean())
+            block[:] = self.design.take(rows).gram(own[rows])[:width, :width]
+        return blocks
 
     def hessian_within(self, directions: Array) -> Array:
         rows = self._rows()
@@ -153,6 +171,16 @@ class _Block:
         """Products with several outputs go through BLAS, which needs Z made, but only once."""
         as_it_is = self.loss.outputs == 1 or self.design.centring is None
         return self.design if as_it_is else self.design.materialised()
+
+    def _pieces(self) -> Iterator[tuple[MemoryDesign, Array]]:
+        """Z and the curvature, in parts that stay in the cache if Z has to be made."""
+        design = self.design
+        if is_sparse(design.X) or design.centring is None:
+            yield design, self.curvature
+            return
+        size = max(_PIECE_VALUES // (design.columns + 1), _FEWEST_ROWS)
+        for span in row_blocks(design.rows, size):
+            yield design.take(span).materialised(), self.curvature[:, span]
 
 
 def linear_predictor(rows: MemoryDesign, theta: Array) -> Array:
@@ -269,6 +297,10 @@ class Objective:
     def loss_diagonal(self) -> Array:
         """The diagonal of the Hessian without the penalty, shaped as theta."""
         return self._blocks.map_reduce(_Block.hessian_diagonal)[:, : self.shape[1]]
+
+    def loss_blocks(self) -> Array:
+        """Nearly each output's own block of that Hessian, as upper triangles."""
+        return self._blocks.map_reduce(partial(_Block.hessian_blocks, width=self.shape[1]))
 
     def hessian_within(self, directions: Array) -> Array:
         """D'HD from the rows, so that it keeps its digits even where it is tiny beside H."""

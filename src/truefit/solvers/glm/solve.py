@@ -10,8 +10,15 @@ from truefit.compute.compile import Array
 from truefit.compute.threads import serial_blas
 from truefit.data.design import MemoryDesign
 from truefit.solvers.glm.conjugate import ConjugateStepper
+from truefit.solvers.glm.continuation import approach_l1, approach_l2
 from truefit.solvers.glm.coordinates import Coordinates
-from truefit.solvers.glm.direct import CHEAP_HESSIAN, CholeskyStepper, ProximalStepper, hessian_cost
+from truefit.solvers.glm.direct import (
+    CHEAP_HESSIAN,
+    MOST_FORMED,
+    CholeskyStepper,
+    ProximalStepper,
+    hessian_cost,
+)
 from truefit.solvers.glm.newton import Aim, Descent, TooSlowError, descend, value_noise
 from truefit.solvers.glm.objective import Objective, Point
 from truefit.solvers.glm.problem import Coefficients, Problem
@@ -19,7 +26,6 @@ from truefit.solvers.glm.start import STRIDE, Start, first_point
 from truefit.solvers.glm.working_set import WorkingSetStepper
 from truefit.solvers.result import Result, Route, Status, always, solve_by
 
-MOST_FORMED = 8192  # unknowns of a Hessian that is formed; it then takes 0.5 GB
 _TRIAL_HESSIANS = 6  # that a direct solve takes, and so what conjugate gradients may spend first
 
 _COSTLY_HESSIAN = 3  # gradients; past this, the first one is taken from a subsample too
@@ -47,7 +53,7 @@ def _has_costly_hessian(task: _Task) -> bool:
 def _try_conjugate(task: _Task) -> Result[Descent] | None:
     allowance = _TRIAL_HESSIANS * hessian_cost(task.objective)
     with suppress(TooSlowError):
-        found = descend(ConjugateStepper(task.objective, allowance), task.start, task.aim)
+        found = _by_conjugate(task, allowance)
         if found.status is Status.SOLVED:
             return found
     task.objective.restore_rows()
@@ -81,7 +87,7 @@ def _has_many_l1_columns(task: _Task) -> bool:
 
 def _by_working_sets(task: _Task) -> Result[Descent]:
     stepper = WorkingSetStepper(task.objective)
-    return descend(stepper, stepper.approach(task.start, task.aim), task.aim)
+    return descend(stepper, approach_l1(stepper, task.start, task.aim), task.aim)
 
 
 def _by_lasso(task: _Task) -> Result[Descent]:
@@ -93,8 +99,9 @@ def _by_lasso(task: _Task) -> Result[Descent]:
     return descend(ProximalStepper(task.objective), task.start, task.aim)
 
 
-def _by_conjugate(task: _Task) -> Result[Descent]:
-    return descend(ConjugateStepper(task.objective), task.start, task.aim)
+def _by_conjugate(task: _Task, allowance: float = np.inf) -> Result[Descent]:
+    stepper = ConjugateStepper(task.objective, allowance)
+    return descend(stepper, approach_l2(stepper, task.start, task.aim), task.aim)
 
 
 ROUTES: tuple[Route[_Task, Descent], ...] = (

@@ -13,9 +13,8 @@ from scipy import sparse
 from truefit.compute.compile import Array
 from truefit.compute.matrices import SparseMatrix, is_sparse
 from truefit.data.design import MemoryDesign
-from truefit.solvers.glm.newton import Aim, Step, Stepper, line_search
+from truefit.solvers.glm.newton import Step, Stepper
 from truefit.solvers.glm.objective import Objective, Point
-from truefit.solvers.glm.problem import PROMISED_GAP
 from truefit.solvers.lasso.active_set import minimise_quadratic
 from truefit.solvers.lasso.coordinate_descent import Quadratic, descend_coordinates
 
@@ -24,8 +23,6 @@ _MOST_DENSE_UNKNOWNS = 2048  # of a working set whose lasso is solved exactly, o
 _MOST_SPARSE_UNKNOWNS = 256
 _LEAST_USED = 0.7  # of a working set, for it to serve another step
 _LOOSEST, _TIGHTEST = 0.03, 1e-4  # the share of a solve's gain that its last sweep may have
-_FIRST_PENALTY = 0.02  # of the one that would let no column in
-_PENALTY_FALL = 0.6  # for each step; a quicker fall lets in more columns that have to leave again
 
 
 class _WorkingSet(NamedTuple):
@@ -65,27 +62,6 @@ class WorkingSetStepper(Stepper):
         nearness = np.sqrt(max(decrement, 0.0) / max(point.value, enough))
         self._share = min(max(nearness, _TIGHTEST), _LOOSEST)
         return Step(step, decrement if complete else max(decrement, 2 * enough))
-
-    def approach(self, point: Point, aim: Aim) -> Point:
-        """A start, from one step under each of a falling series of L1 penalties.
-
-        Under a small penalty the first steps would fill the working set, and throw long rows far
-        into the tails of their losses.
-        """
-        objective = self.objective
-        penalty = objective.penalty
-        penalised = penalty.l1 > 0
-        pulls = np.abs(point.gradient[:, penalised]) / penalty.l1[penalised]
-        factor = min(_FIRST_PENALTY * pulls.max(), 1 / PROMISED_GAP)
-        while factor > 1:
-            objective.penalty = replace(penalty, l1=factor * penalty.l1)
-            point = objective.evaluate(point.theta)
-            step, _ = self.step(point, aim.enough(point))
-            point = line_search(objective, point, step) or point
-            factor *= _PENALTY_FALL
-        objective.penalty = penalty
-        self.forget()
-        return objective.evaluate(point.theta)
 
     def _needed_columns(self, point: Point) -> tuple[Array, bool]:
         """A mask of theta's columns, and whether every violator is among them."""
