@@ -6,7 +6,7 @@ from scipy import ndimage, sparse
 
 from tests.solvers.glm.naive import kkt_violation
 from truefit.data.memory import design_of
-from truefit.solvers.glm import conjugate, continuation, preconditioners
+from truefit.solvers.glm import conjugate, preconditioners
 from truefit.solvers.glm import solve as driver
 from truefit.solvers.glm.losses import Multinomial
 from truefit.solvers.glm.objective import Objective
@@ -78,13 +78,10 @@ def test_large_values_that_separate_the_classes_take_few_steps():
 
 
 def test_a_trial_that_gives_up_under_a_larger_penalty_leaves_the_real_one(monkeypatch):
-    rough_fit = Mock(wraps=continuation._fit_roughly)
-    monkeypatch.setattr(continuation, "_fit_roughly", rough_fit)
     monkeypatch.setattr(driver, "_TRIAL_HESSIANS", 0)
     monkeypatch.setattr(driver, "CHEAP_HESSIAN", 0)
     X, y = pictures(300, side=6)
     result = fit(255 * X, y, l2=1.0)
-    assert rough_fit.call_count == 1
     assert result.route == "Newton-Cholesky"
     assert kkt_violation("multinomial", 255 * X, y, result.answer, l2=1.0) < 1e-6
 

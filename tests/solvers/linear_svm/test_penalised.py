@@ -1,5 +1,7 @@
 """LIBLINEAR's problems, by each route."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize, sparse
@@ -14,6 +16,7 @@ TEXT = {"rows": 60, "columns": 1100, "density": 0.02}
 TAKES = {
     "row space": ({"rows": 20, "columns": 120}, True),
     "trial coordinate ascent": (TEXT, True),
+    "larger row space": ({"rows": 30, "columns": 120}, True),
     "finite Newton": ({"rows": 60, "columns": 3}, True),
     "Newton": ({"rows": 60, "columns": 4}, True),
     "pinned intercept": ({"rows": 60, "columns": 4}, False),
@@ -62,7 +65,10 @@ def test_every_route_is_tested():
 @pytest.mark.parametrize("route", TAKES)
 def test_each_route_is_taken_and_reaches_the_optimum(route, regress, scaling, monkeypatch):
     if route in ("Newton", "pinned intercept"):
-        monkeypatch.setattr(penalised, "_MOST_FINITE_COLUMNS", 3)
+        monkeypatch.setattr(penalised, "_MOST_FINITE_COLUMNS", 1)
+    if route == "larger row space":
+        monkeypatch.setattr(penalised.newton, "MOST_COLUMNS", 20)
+        monkeypatch.setattr(penalised, "_WIDE_PASSES", 1)
     shape, squared = TAKES[route]
     X, program = naive.sample(**shape, regress=regress)
     found = solved(X, program, squared, scaling)
@@ -99,3 +105,22 @@ def test_wide_rows_far_from_zero_meet_their_dual_bound(make, regress, squared, s
     dual = program.targets @ beta - program.epsilon * np.abs(beta).sum() - pull @ pull / 2
     dual -= squared * beta @ (beta / program.costs) / 4
     assert objective(X, program, squared, scaling, found.answer) == pytest.approx(dual, rel=1e-6)
+
+
+@pytest.mark.parametrize("cost", [1.0, 1e6])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_widest_route_solves_large_values_that_separate_the_classes(cost, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = 20 * rng.normal(size=(300, 200)).cumsum(axis=1).clip(0)
+    y = np.where(X @ rng.normal(size=200) > 0, 1.0, -1.0)
+    problem = PenalisedProblem(Features.of(X, 1.0), y, np.full(300, cost), None, True, max_iter=200)
+    monkeypatch.setattr(penalised, "_WIDE_PASSES", 1)
+    proved = solve(replace(problem, max_iter=1000))
+    monkeypatch.setattr(penalised, "_MOST_FINITE_COLUMNS", 0)
+    found = solve(problem)
+    assert (proved.route, proved.status) == ("finite Newton", Status.SOLVED)
+    assert (found.route, found.status) == ("Newton", Status.SOLVED)
+    reached, best = (
+        objective(X, problem.primal.program, True, 1.0, result.answer) for result in (found, proved)
+    )
+    assert reached <= best * (1 + 1e-7)

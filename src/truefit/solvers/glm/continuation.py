@@ -11,10 +11,11 @@ import numpy as np
 from truefit.solvers.glm.coordinates import Penalty
 from truefit.solvers.glm.newton import Aim, Stepper, line_search
 from truefit.solvers.glm.objective import Point
-from truefit.solvers.glm.problem import PROMISED_GAP
 
 _FIRST_L1 = 0.02  # of the penalty that would let no column in
 _L1_FALL = 0.6  # for each step; a quicker fall lets in more columns that have to leave again
+_MOST_L1 = 1e8  # times the real penalty, which bounds the length of the series
+_MOST_L2 = 1e15
 _FIRST_L2 = 1e-4  # of the penalty that alone would hold a step's gain to the objective
 _L2_FALL = 0.2
 _MOST_L2_STEPS = 12  # under one penalty
@@ -31,7 +32,8 @@ def approach_l1(stepper: Stepper, point: Point, aim: Aim) -> Point:
     penalty = stepper.objective.penalty
     penalised = penalty.l1 > 0
     pulls = np.abs(point.gradient[:, penalised]) / penalty.l1[penalised]
-    point = _follow(stepper, point, aim, _Series(_FIRST_L1 * pulls.max(), _L1_FALL, 1))
+    first = min(_FIRST_L1 * pulls.max(), _MOST_L1)
+    point = _follow(stepper, point, aim, _Series(first, _L1_FALL, 1))
     stepper.forget()
     return point
 
@@ -44,14 +46,14 @@ def approach_l2(stepper: Stepper, point: Point, aim: Aim) -> Point:
         return point
     gains = np.square(point.gradient).sum(axis=0)[penalised] / penalty.l2[penalised]
     first = _FIRST_L2 * len(gains) * float(np.median(gains)) / aim.scale(point)
-    return _follow(stepper, point, aim, _Series(first, _L2_FALL, _MOST_L2_STEPS))
+    return _follow(stepper, point, aim, _Series(min(first, _MOST_L2), _L2_FALL, _MOST_L2_STEPS))
 
 
 def _follow(stepper: Stepper, point: Point, aim: Aim, series: _Series) -> Point:
     """The series scales the L1 penalty, if there is one."""
     objective = stepper.objective
     penalty = objective.penalty
-    factor = min(series.first, 1 / PROMISED_GAP)
+    factor = series.first
     try:
         while factor > 1:
             l2 = penalty.l2 if penalty.has_l1 else factor * penalty.l2

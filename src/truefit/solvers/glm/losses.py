@@ -30,6 +30,7 @@ class Derivatives(NamedTuple):
 class Loss(ABC):
     outputs = 1
     log_link = False
+    is_smooth = True  # its curvature has no jumps
 
     @abstractmethod
     def derivatives(self, y: Array, weights: Array, eta: Array) -> Derivatives:

@@ -24,6 +24,7 @@ _OVERREACH = 100  # times the objective: the most that the first trial may promi
 _LARGE_FALL = 0.01  # of the objective; a smaller one does not repay the pass that doubling takes
 _VALUE_NOISE = 1e-13  # of the terms that make up the objective
 _MOST_TRIALS = 40  # in one line search
+_EXACT = 1e-15  # of a step, for an exact line search
 _LONGEST_SLIDE = 200  # units of eta; enough for a cell of 1e40
 _MOST_ROUNDS = 100  # of setting sliding rows aside; each frees at least one wild row's column
 
@@ -206,9 +207,32 @@ def line_search(objective: Objective, point: Point, step: Array) -> Point | None
             and objective.first_order_change(point, taken, there) <= -0.8 * predicted
         ):
             return there if predicted < 0 else None
+        has_kinks = not (objective.loss.is_smooth or objective.penalty.has_l1)
+        if has_kinks and predicted < 0 < np.vdot(there.gradient, taken):
+            return _least_between(objective, point, there)
         least_of_parabola = predicted / (2 * (predicted - change)) if change > predicted else 0.5
         length *= min(max(least_of_parabola, 0.1), 0.5)
     return None
+
+
+def _least_between(objective: Objective, start: Point, end: Point) -> Point | None:
+    """The least point on the way, where the slope is piecewise linear and ends above zero.
+
+    Backtracking would stop short of the kink in the way, whose row would never enter the Hessian.
+    """
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
+    step = end.theta - start.theta
+
+    def at(length: float) -> Point:
+        return objective.evaluate(start.theta + length * step, new_step=False)
+
+    def slope(length: float) -> float:
+        known = {0.0: start, 1.0: end}
+        return float(np.vdot((known.get(length) or at(length)).gradient, step))
+
+    least = at(brentq(slope, 0.0, 1.0, xtol=_EXACT, disp=False))
+    return least if least.value <= start.value + value_noise(objective, start) else None
 
 
 def _doubled(objective: Objective, there: Point, step: Array) -> Point:

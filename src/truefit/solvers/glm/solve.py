@@ -64,7 +64,9 @@ def _try_conjugate(task: _Task) -> Result[Descent] | None:
 def _by_cholesky(task: _Task) -> Result[Descent]:
     """Where columns are dependent, this route finds the coefficients of least norm."""
     stepper = CholeskyStepper(task.objective, task.first_stride)
-    found = descend(stepper, task.start, task.aim)
+    may_crawl = _has_costly_hessian(task) or not task.objective.loss.is_smooth
+    start = approach_l2(stepper, task.start, task.aim) if may_crawl else task.start
+    found = descend(stepper, start, task.aim)
     point, step, unbounded = found.answer
     factor = stepper.factor
     if unbounded or not (factor.flat.size or factor.faint.size):
@@ -158,9 +160,13 @@ def _task(problem: Problem, objective: Objective, start: Start) -> _Task:
 
 
 def _final_theta(objective: Objective, found: Result[Descent]) -> Array:
+    """The last step has had no line search, and across a jump in curvature it may do harm."""
     point, step, unbounded = found.answer
-    solved = found.status is Status.SOLVED and not unbounded
-    return objective.without_common_shift(point.theta + step if solved else point.theta)
+    end = point.theta + step
+    helps = found.status is Status.SOLVED and not unbounded
+    if helps and not objective.loss.is_smooth:
+        helps = objective.evaluate(end).value <= point.value + value_noise(objective, point)
+    return objective.without_common_shift(end if helps else point.theta)
 
 
 def _moving_columns(objective: Objective, step: Array) -> Array:

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from truefit.compute.compile import Array
+from truefit.compute.compile import Array, frozen
 from truefit.compute.matrices import is_sparse
 from truefit.data.memory import design_of
 from truefit.solvers.glm import solve as glm
@@ -30,9 +30,10 @@ from truefit.solvers.result import Result, Route, Status, always, solve_by
 
 _WIDE_PASSES = 500  # over X, for a trial: about what Newton's method takes on wide data
 _LEAST_ROTATED = 100  # columns; on fewer, any route is quick
+_MOST_ROTATED = 4096  # rows, whose eigenvectors take some seconds
 _PASSES_PER_STEP = 10  # over X, that coordinate ascent gets for each of `max_iter`
 _MOST_FINITE_COLUMNS = 1024  # more than with a free intercept, since the routes after it are slower
-_MOST_GRAM_WORK = 2e10  # for the finite method, which uses one thread and cannot be stopped in it
+_MOST_GRAM_WORK = 2e11  # for the finite method, which uses one thread and cannot be stopped in it
 _L1_CURVATURE = 1e-10  # an L1 penalty adds none, and there may be no row with any loss
 _L2_CURVATURE = 1e-100  # only so that curvatures have ratios
 _NO_MARGIN = 1e-300  # a classifier's target has to have a sign
@@ -64,10 +65,19 @@ class PenalisedProblem:
 
 
 def _has_few_rows(problem: PenalisedProblem) -> bool:
+    return _can_rotate(problem, newton.MOST_COLUMNS)
+
+
+def _can_rotate(problem: PenalisedProblem, most_rows: int) -> bool:
     X = problem.features.by_rows
     rows, columns = X.shape
-    few = rows <= newton.MOST_COLUMNS and columns > max(2 * rows, _LEAST_ROTATED)
+    few = rows <= most_rows and columns > max(2 * rows, _LEAST_ROTATED)
     return few and not (problem.l1 or is_sparse(X))
+
+
+def _repays_rotation(problem: PenalisedProblem) -> bool:
+    """Once coordinate ascent has failed. A hinge's interior-point method rotates for itself."""
+    return problem.squared and _can_rotate(problem, _MOST_ROTATED)
 
 
 def _in_row_space(problem: PenalisedProblem) -> Result[Coefficients] | None:
@@ -88,8 +98,8 @@ def _rotated(
 
 
 def _measured(problem: PenalisedProblem, found: Result[Coefficients]) -> Result[Coefficients]:
-    """With the gap and the status that its answer has on this problem. No betas prove nothing."""
-    gap = problem.primal.gap(found.answer) if len(found.answer.beta) else np.inf
+    """With the gap and the status that its answer has on this problem."""
+    gap = problem.primal.gap(found.answer)
     short = Status.STALLED if found.status is Status.SOLVED else found.status
     return replace(found, status=Status.SOLVED if gap <= AIM else short, certificate=gap)
 
@@ -125,7 +135,10 @@ def _ascend(problem: PenalisedProblem, most_passes: int) -> Result[Coefficients]
 def _suits_finite_newton(problem: PenalisedProblem) -> bool:
     rows, columns = problem.features.X.shape
     most_rows = _MOST_GRAM_WORK / columns**2 if problem.squared else linear.MOST_NEWTON_ROWS
-    return bool(columns <= _MOST_FINITE_COLUMNS and rows <= most_rows)
+    # A squared loss takes fewer steps, but with L1 on few rows the working sets are quicker still.
+    goes_wider = problem.squared and (rows > 2 * columns or not problem.l1)
+    most_columns = _MOST_FINITE_COLUMNS * (2 if goes_wider else 1)
+    return bool(columns <= most_columns and rows <= most_rows)
 
 
 def _finite_newton(problem: PenalisedProblem) -> Result[Coefficients] | None:
@@ -136,9 +149,11 @@ def _finite_newton(problem: PenalisedProblem) -> Result[Coefficients] | None:
 def _newton(problem: PenalisedProblem) -> Result[Coefficients]:
     """By `solvers/glm`, which takes any width, and columns whose rounding spoils a dual proof."""
     features = problem.features
+    design = design_of(features.with_constant, problem.targets, problem.costs)
+    loss = SquaredExcess(problem.epsilon, _L1_CURVATURE if problem.l1 else _L2_CURVATURE)
     smooth = SmoothProblem(
-        design_of(features.with_constant, problem.targets, problem.costs),
-        SquaredExcess(problem.epsilon, _L1_CURVATURE if problem.l1 else _L2_CURVATURE),
+        design,
+        loss,
         l2=0.0 if problem.l1 else 1.0,
         l1=1.0 if problem.l1 else 0.0,
         fit_intercept=False,
@@ -146,7 +161,9 @@ def _newton(problem: PenalisedProblem) -> Result[Coefficients]:
     )
     found = glm.solve(smooth)
     theta = found.answer.coef[0]
-    answer = Coefficients(np.empty(0), features.intercept_scaling * theta[-1], theta[:-1])
+    eta = design.matvec(theta)[None]
+    slopes = loss.derivatives(frozen(design.y, np.float64), frozen(design.row_weights), eta).slopes
+    answer = Coefficients(-slopes[0], features.intercept_scaling * theta[-1], theta[:-1])
     return Result(answer, found.status, found.certificate, found.iterations)
 
 
@@ -174,6 +191,7 @@ def _pinned(problem: PenalisedProblem) -> Result[Coefficients]:
 ROUTES: tuple[Route[PenalisedProblem, Coefficients], ...] = (
     Route("row space", _has_few_rows, _in_row_space),
     Route("trial coordinate ascent", _suits_trial, _trial_ascent),
+    Route("larger row space", _repays_rotation, _in_row_space),
     Route("finite Newton", _suits_finite_newton, _finite_newton),
     Route("Newton", lambda problem: problem.squared, _newton),
     Route("pinned intercept", lambda problem: linear.is_in_reach(problem.free), _pinned),

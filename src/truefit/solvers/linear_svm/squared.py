@@ -18,6 +18,7 @@ class SquaredExcess(Loss):
 
     epsilon: float | None
     least_curvature: float  # of a row that has no loss, over that of one that has
+    is_smooth = False
 
     def derivatives(self, y: Array, weights: Array, eta: Array) -> Derivatives:
         curvature = np.empty_like(eta)
