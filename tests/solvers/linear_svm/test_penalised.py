@@ -1,7 +1,5 @@
 """LIBLINEAR's problems, by each route."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import optimize, sparse
@@ -107,6 +105,15 @@ def test_wide_rows_far_from_zero_meet_their_dual_bound(make, regress, squared, s
     assert objective(X, program, squared, scaling, found.answer) == pytest.approx(dual, rel=1e-6)
 
 
+def squared_hinge_bound(X, y, cost):
+    """The dual's optimum, by least distance programming (Lawson and Hanson 1974, chapter 23)."""
+    signed = y * np.vstack([X.T, np.ones(len(y))])
+    system = np.vstack([signed, np.eye(len(y)) / np.sqrt(2 * cost)])
+    last = np.append(np.zeros(len(system)), 1.0)
+    alpha, _ = optimize.nnls(np.vstack([system, np.ones(len(y))]), last, maxiter=30 * len(y))
+    return alpha.sum() ** 2 / np.square(system @ alpha).sum() / 2
+
+
 @pytest.mark.parametrize("cost", [1.0, 1e6])
 @pytest.mark.parametrize("seed", range(6))
 def test_the_widest_route_solves_large_values_that_separate_the_classes(cost, seed, monkeypatch):
@@ -115,12 +122,8 @@ def test_the_widest_route_solves_large_values_that_separate_the_classes(cost, se
     y = np.where(X @ rng.normal(size=200) > 0, 1.0, -1.0)
     problem = PenalisedProblem(Features.of(X, 1.0), y, np.full(300, cost), None, True, max_iter=200)
     monkeypatch.setattr(penalised, "_WIDE_PASSES", 1)
-    proved = solve(replace(problem, max_iter=1000))
     monkeypatch.setattr(penalised, "_MOST_FINITE_COLUMNS", 0)
     found = solve(problem)
-    assert (proved.route, proved.status) == ("finite Newton", Status.SOLVED)
     assert (found.route, found.status) == ("Newton", Status.SOLVED)
-    reached, best = (
-        objective(X, problem.primal.program, True, 1.0, result.answer) for result in (found, proved)
-    )
-    assert reached <= best * (1 + 1e-7)
+    reached = objective(X, problem.primal.program, True, 1.0, found.answer)
+    assert reached == pytest.approx(squared_hinge_bound(X, y, cost), rel=1e-7)
